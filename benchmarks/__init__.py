@@ -1,0 +1,1 @@
+"""Bayesloom and its peers, side by side. Run `python -m benchmarks --help`."""

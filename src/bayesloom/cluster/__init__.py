@@ -1,0 +1,1 @@
+"""Tables on a Dask cluster, as one more source of statistics."""

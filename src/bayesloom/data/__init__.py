@@ -1,0 +1,1 @@
+"""Variables, and the one boundary to dataframes and table files."""

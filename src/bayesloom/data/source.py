@@ -1,0 +1,50 @@
+"""What a learner may ask of a table, wherever its rows are."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from bayesloom.data.variable import Variables
+
+if TYPE_CHECKING:
+    from bayesloom.data.dataset import Dataset
+
+Total = TypeVar("Total")
+
+
+class Source(ABC):
+    """Encoded rows: in memory, streamed from files, or spread over a cluster."""
+
+    variables: Variables
+
+    @property
+    @abstractmethod
+    def rows(self) -> int:
+        """How many rows there are."""
+
+    @property
+    @abstractmethod
+    def total_weight(self) -> float:
+        """The sum of the row weights: the sample size."""
+
+    @property
+    @abstractmethod
+    def gaps(self) -> Mapping[str, int]:
+        """The number of missing cells in each column that has any."""
+
+    @abstractmethod
+    def sum(self, statistic: "Callable[[Dataset], Total]") -> Total:
+        """Apply a picklable `statistic` to each chunk of rows, and merge the results with `add`."""
+
+    @abstractmethod
+    def subsample(self, most: int, seed: int = 0) -> "Dataset":
+        """Up to `most` rows at random, in memory."""
+
+
+def add(a: Any, b: Any) -> Any:
+    """Merge two statistics: with `+`, or part by part for lists, tuples and dictionaries."""
+    if isinstance(a, dict):
+        return {key: add(a[key], b[key]) for key in a}
+    if type(a) in (list, tuple):
+        return type(a)(add(x, y) for x, y in zip(a, b, strict=True))
+    return a + b

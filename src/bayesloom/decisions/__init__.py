@@ -1,0 +1,1 @@
+"""From beliefs to actions: risk, the Bayes error, information and sensitivity."""

@@ -1,0 +1,109 @@
+"""The answer to a query."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from bayesloom.data.variable import State, Variable
+from bayesloom.errors import UnknownName, listing
+from bayesloom.inference.evidence import Evidence
+from bayesloom.model.display import Displayed, text_grid
+from bayesloom.model.factor_graph import Model
+from bayesloom.runtime.arrays import Floats
+
+
+class Marginal(Mapping[State, float], Displayed):
+    """The probability of each state of one variable."""
+
+    __slots__ = ("probabilities", "variable")
+
+    def __init__(self, variable: Variable, probabilities: Floats) -> None:
+        self.variable = variable
+        self.probabilities = probabilities
+
+    @property
+    def mode(self) -> State:
+        """The most probable state."""
+        return self.variable.states[int(self.probabilities.argmax())]
+
+    def __getitem__(self, state: State) -> float:
+        return self.probabilities.item(self.variable.code(state))
+
+    def __iter__(self) -> Iterator[State]:
+        return iter(self.variable.states)
+
+    def __len__(self) -> int:
+        return len(self.probabilities)
+
+    def __repr__(self) -> str:
+        return "{" + ", ".join(f"{state!r}: {probability:.4g}" for state, probability in self.items()) + "}"
+
+
+class Beliefs(Mapping[str, Any], Displayed):
+    """A mapping from each target's name to its marginal, and how the answer was reached.
+
+    `log_evidence` is the natural log of the probability (or density) of the evidence. `probabilities`
+    holds the discrete marginals end to end, placed by `model.variables.discrete.state_starts`, and
+    `continuous` the others by name. Approximate methods return subclasses that say more.
+
+    >>> beliefs = bl.query(bl.example("jars"), {"Ball": "blue"})
+    >>> beliefs["Jar"], beliefs.exact
+    ({'first': 0.7273, 'second': 0.2727}, True)
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        targets: Sequence[str] | None,
+        probabilities: Floats,
+        log_evidence: float,
+        method: str = "exact",
+        exact: bool = True,
+        converged: bool = True,
+        continuous: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.model = model
+        self._targets = None if targets is None else dict.fromkeys(targets)
+        self.probabilities = probabilities
+        self.log_evidence = log_evidence
+        self.method = method
+        self.exact = exact
+        self.converged = converged
+        self.continuous = continuous or {}
+        self.evidence: Evidence = {}  # these two are as the user gave them; `query` fills them in
+        self.do: Evidence = {}
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values, as `bayesloom query --json` prints them."""
+        beliefs = {
+            name: dict(zip(map(str, marginal), marginal.probabilities.tolist(), strict=True))
+            if isinstance(marginal, Marginal)
+            else {"mean": marginal.mean, "variance": marginal.variance}
+            for name, marginal in self.items()
+        }
+        facts = ("log_evidence", "method", "exact", "converged")
+        return {"beliefs": beliefs} | {fact: getattr(self, fact) for fact in facts}
+
+    def __getitem__(self, name: str) -> Any:
+        variables = self.model.variables
+        if self._targets is not None and name not in self._targets:
+            variables.position(name)
+            raise UnknownName(f"{name!r} is not among the targets of this query: {listing(self._targets)}.")
+        variable = variables[name]
+        if not variable.states:
+            return self.continuous[name]
+        start = variables.discrete.state_starts.item(variables.discrete.position(name))
+        return Marginal(variable, self.probabilities[start : start + len(variable.states)])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.model if self._targets is None else self._targets)
+
+    def __len__(self) -> int:
+        return len(self.model if self._targets is None else self._targets)
+
+    def __repr__(self) -> str:
+        quality = "exact" if self.exact else f"approximate, by {self.method}"
+        rows = ([name, self[name]] for name in self)
+        return (
+            f"Beliefs ({quality}{'' if self.converged else ', not converged'}), "
+            f"log evidence {self.log_evidence:.6g}\n"
+        ) + text_grid(["variable", "belief"], rows, len(self))

@@ -1,0 +1,1 @@
+"""Exact inference on discrete variables: plan once, propagate many times."""

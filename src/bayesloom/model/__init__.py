@@ -1,0 +1,1 @@
+"""Nodes, Bayesian networks and factor graphs, as immutable values."""

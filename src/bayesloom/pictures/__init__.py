@@ -1,0 +1,1 @@
+"""Drawings of models and of their answers."""

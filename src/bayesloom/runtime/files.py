@@ -1,0 +1,83 @@
+"""Reading and writing whole files: compressed or not, within limits, and never half-written."""
+
+import bz2
+import gzip
+import lzma
+import os
+import secrets
+import shutil
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any, TypeAlias
+
+from bayesloom.errors import FormatError
+from bayesloom.runtime.settings import readable_bytes
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+COMPRESSIONS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+UNREADABLE = (OSError, EOFError, zlib.error, lzma.LZMAError)
+
+
+def extension(path: PathLike) -> str:
+    """The extension that names a file's format, in lower case.
+
+    >>> extension("Alarm.BIF.gz")
+    '.bif'
+    """
+    name = Path(Path(path).name.lower())
+    return (name.with_suffix("") if name.suffix in COMPRESSIONS else name).suffix
+
+
+def open_file(path: PathLike, mode: str = "rb") -> IO[bytes]:
+    """Open a file, packing or unpacking as its extension says."""
+    return COMPRESSIONS.get(Path(path).suffix.lower(), open)(Path(path).expanduser(), mode)
+
+
+def read_bytes(path: PathLike, limit: int) -> bytes:
+    """The unpacked contents of a file, unless they are longer than `limit`."""
+    try:
+        with open_file(path) as file:
+            if Path(path).expanduser().stat().st_size <= limit and len(data := file.read(limit + 1)) <= limit:
+                return data
+    except UNREADABLE as error:
+        raise FormatError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from error
+    raise FormatError(f"{path} is larger than the limit of {readable_bytes(limit)}.")
+
+
+def to_text(data: bytes) -> str:
+    """Decode text in any usual encoding."""
+    from charset_normalizer import from_bytes
+
+    match = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
+    if match is None:
+        raise FormatError("The file is not text in UTF-8, UTF-16 or Windows-1252.")
+    return str(match)
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """Give a hidden path with the same extensions, which takes the place of `path` if the block ends well."""
+    target = Path(path).expanduser().resolve()
+    draft = target.with_name(f".partial-{secrets.token_hex(4)}-{target.name}")
+    try:
+        draft.touch()
+        if target.exists():
+            shutil.copymode(target, draft)
+        yield draft
+        with draft.open("rb+") as file:
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        raise FormatError(f"Cannot write {path}: {error.strerror or error}.") from error
+    finally:
+        if draft.exists():
+            draft.unlink()
+
+
+def write_bytes(path: PathLike, data: bytes) -> None:
+    """Write a file whole or not at all, packed if its extension says so."""
+    with replacing(path) as draft, open_file(draft, "wb") as file:
+        file.write(data)

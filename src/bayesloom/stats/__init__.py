@@ -1,0 +1,1 @@
+"""Statistics that add: counts and moments."""
