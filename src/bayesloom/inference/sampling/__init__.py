@@ -1,0 +1,1 @@
+"""Monte Carlo: forward sampling, likelihood weighting and Gibbs sampling."""
