@@ -1,7 +1,7 @@
 """Set-up shared by the tests and by the examples in docstrings and docs."""
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
 import bayesloom
 
@@ -11,6 +11,7 @@ settings.register_profile(
     database=None,
     deadline=None,
     max_examples=40,
+    phases=[Phase.explicit, Phase.generate],
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("quick")

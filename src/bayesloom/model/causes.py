@@ -29,7 +29,7 @@ class Combining(Discrete):
     """A node defined by a chain of links, as described at `Discrete.chain`."""
 
     @abstractmethod
-    def _links(self) -> list[Floats]: ...
+    def links(self) -> list[Floats]: ...
 
     def _check_in_network(self) -> None:
         if len(self.parent_variables) < len(self.parents):
@@ -46,10 +46,10 @@ class Combining(Discrete):
         check_memory(16 * self._entries, f"The full table of {self.name!r}")
         if len(self.parents) > MOST_TABLE_PARENTS:
             raise TooLarge(f"{self.name!r} has too many parents for a full table.")
-        return frozen(reduce(lambda table, link: np.tensordot(table, link, 1), self._links()))
+        return frozen(reduce(lambda table, link: np.tensordot(table, link, 1), self.links()))
 
     def chain(self) -> list[Floats]:
-        return [self.probabilities] if self._entries <= _SMALL_TABLE else self._links()
+        return [self.probabilities] if self._entries <= _SMALL_TABLE else self.links()
 
     def log_probabilities(self, data: Dataset) -> Floats:
         first, *rest = self.chain()
@@ -131,7 +131,7 @@ class NoisyMax(Combining):
             row = np.where(no_effect, 1 - row, row)
         return distributions(row, len(self.states), self.name, lambda _: source)
 
-    def _links(self) -> list[Floats]:
+    def links(self) -> list[Floats]:
         levels = np.arange(len(self.states))
         worse = np.maximum if self.off == self.states[0] else np.minimum
         links = []
@@ -227,7 +227,7 @@ class Deterministic(Combining):
             )
         return truths
 
-    def _links(self) -> list[Floats]:
+    def links(self) -> list[Floats]:
         if self.rule is None:
             return [(np.arange(len(self.states)) == np.asarray(self.outcomes)[..., None]).astype(float)]
         links: list[Floats] = []
@@ -244,7 +244,7 @@ class Deterministic(Combining):
 
     def _arranged(self, parents: Sequence[Variable]) -> dict[str, Any]:
         if self.rule is not None:
-            self._with(parent_variables=tuple(parents))._links()  # raises if the rule does not fit the states
+            self._with(parent_variables=tuple(parents)).links()  # raises if the rule does not fit the states
             return {}
         shape = shape_of(parents)
         check_memory(16 * math.prod(shape) * len(self.states), f"The table of {self.name!r}", "Use a rule.")

@@ -77,19 +77,28 @@ def _fingerprint(module: str) -> str:
 @overload
 def kernel(function: Function, /) -> Function: ...
 @overload
-def kernel(*, reassociate: bool = False, inline: bool = False) -> Callable[[Function], Function]: ...
-def kernel(function: Any = None, /, *, reassociate: bool = False, inline: bool = False) -> Any:
+def kernel(
+    *, reassociate: bool = ..., inline: bool = ..., borrowed: bool = ...
+) -> Callable[[Function], Function]: ...
+def kernel(
+    function: Any = None, /, *, reassociate: bool = False, inline: bool = False, borrowed: bool = False
+) -> Any:
     """Compile a function with Numba: lazily, cached on disk, and without the GIL.
 
     `reassociate` lets sums be reordered so that they vectorise. Full fastmath would break NaN and
-    infinities, so it is not offered. `inline` pastes a small kernel into its callers. Division by zero
+    infinities, so it is not offered. `inline` pastes a small kernel into its callers. `borrowed` is for a
+    kernel that allocates nothing, and spares it counting references to its arrays. Division by zero
     follows NumPy. Import a kernel from another file by name, so that the cache follows that file too.
     """
-    options: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
-    if reassociate:
-        options["fastmath"] = {"reassoc", "nsz", "contract"}
-    if inline:
-        options["inline"] = "always"
+    # Every flag is given, since Numba would take an unset one from whichever caller is compiled first.
+    options: dict[str, Any] = {
+        "nogil": True,
+        "error_model": "numpy",
+        "fastmath": {"reassoc", "nsz", "contract"} if reassociate else False,
+        "inline": "always" if inline else "never",
+        "_nrt": not borrowed,
+        "no_cfunc_wrapper": True,
+    }
 
     def decorate(function: Function) -> Function:
         return cast(Function, Kernel(function, options))

@@ -12,7 +12,8 @@ def _cores() -> int:
 
 @dataclass(slots=True)
 class Settings:
-    """`threads` is how many threads kernels use; `memory_limit` is the bytes that one job may take.
+    """`threads` is how many threads kernels use. `memory_limit` is the bytes that one job may take, and
+    `operation_limit` the multiplications past which exact inference on one case counts as hopeless.
 
     >>> bl.settings.memory_limit
     4000000000
@@ -20,6 +21,7 @@ class Settings:
 
     threads: int
     memory_limit: int = 4_000_000_000
+    operation_limit: int = 200_000_000_000
 
     def __setattr__(self, name: str, value: float) -> None:
         if not isinstance(value, int | float) or not 1 <= value < float("inf"):

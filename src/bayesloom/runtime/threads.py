@@ -5,9 +5,11 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
 from functools import cache
 from typing import TypeVar
 
+from bayesloom.runtime.arrays import Flags
 from bayesloom.runtime.settings import settings
 
 Item = TypeVar("Item")
@@ -67,3 +69,15 @@ def in_threads(
 def for_each(function: Callable[[Item], object], items: Iterable[Item], most: int | None = None) -> None:
     """`in_threads` for calls that write their results in place."""
     deque(in_threads(function, items, most), maxlen=0)
+
+
+def interruptibly(work: Callable[[], Result], stop: Flags) -> Result:
+    """Run kernels too long to wait for. On Ctrl-C `stop[0]` is set, which they must watch."""
+    if threading.current_thread() is not threading.main_thread():
+        return work()
+    with ThreadPoolExecutor(1) as helper:
+        try:
+            return helper.submit(copy_context().run, work).result()
+        except BaseException:
+            stop[0] = True
+            raise

@@ -1,0 +1,292 @@
+"""The door to exact inference, for one row of evidence or for millions."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from bayesloom.inference.exact.decoding import Completions
+from bayesloom.inference.exact.execution import answer, complete, workspace
+from bayesloom.inference.exact.leaves import NO_SCOPES, Question, Scopes
+from bayesloom.inference.exact.plan import Cost, Plan
+from bayesloom.inference.exact.planner import Planner, total_cost
+from bayesloom.inference.exact.propagation import Results, Rows, extremes, propagate
+from bayesloom.model.factor_graph import Model
+from bayesloom.model.flat import Flat
+from bayesloom.runtime.arrays import Array, Codes, Flags, Floats, starts_of
+from bayesloom.runtime.random import random_key
+from bayesloom.runtime.settings import check_memory, settings
+
+RowFactors: TypeAlias = Sequence[tuple[Sequence[int], Floats]]
+Wanted: TypeAlias = Sequence[Sequence[int]] | Scopes
+
+_NONE = np.empty(0)
+_FEW_ROWS = 32
+_LANE_GAIN = 4  # roughly how much faster an operation is in vector lanes
+
+
+class Answer(NamedTuple):
+    """An impossible row has log evidence −inf and zero beliefs, and adds nothing to the counts."""
+
+    log_evidence: Floats
+    beliefs: Floats
+    counts: Floats
+    places: Array
+
+    def belief(self, index: int) -> Floats:
+        """The posterior over the `index`th scope: (entries, rows), with its last variable changing fastest."""
+        return self.beliefs[
+            self.places[index] : self.places[index + 1] if index + 1 < len(self.places) else None
+        ]
+
+
+class Engine:
+    """Exact answers about a product of tables.
+
+    Every method takes `codes`, (the first variables, rows) with −1 for a gap. `factors` are further
+    factors that differ by row, each a scope with a table of logs, (entries, rows). `values` stands in for
+    `flat.values`; in a network it too must hold conditional distributions.
+    """
+
+    def __init__(self, flat: Flat) -> None:
+        self.flat = flat
+        self._planner = Planner(flat)
+        self._nobody = np.zeros(len(flat.cardinalities), np.bool_)
+        self._general: dict[tuple[int, int], tuple | None] = {}
+
+    def run(
+        self,
+        codes: Codes,
+        scopes: Wanted = (),
+        *,
+        factors: RowFactors = (),
+        values: Floats | None = None,
+        counts: bool = False,
+        weights: Floats | None = None,
+        derivatives: bool = False,
+        maximised: Flags | None = None,
+    ) -> Answer:
+        """The log evidence of each row, and the posterior over each of `scopes`.
+
+        `counts` sums the posteriors of every table's scope over the rows, by `weights`; a row of weight 0
+        gets no beliefs. With `derivatives` it sums those of the log evidence by each entry instead. With
+        `maximised`, the beliefs are max-marginals, relative to the best case.
+        """
+        question = self._question(scopes, factors, counts or derivatives, maximised)
+        count = codes.shape[1]
+        check_memory(8 * question.wanted.size * count, "The answer", "Ask about fewer variables at a time.")
+        rows = self._rows(codes, factors, values, weights)
+        totals = np.zeros(len(self.flat.values) if question.counts else 0)
+        beliefs = np.zeros((question.wanted.size, count))
+        results = Results(np.empty(count), beliefs, totals, derivatives, maximised is not None)
+        for group, plans in self._runnable(question, rows.codes):
+            part = results
+            if group is not None:
+                part = Results(np.empty(len(group)), np.zeros((len(beliefs), len(group))), *results[2:])
+            for plan in plans:
+                if plan is not plans[0] and plan.cutset:  # conditioning starts from zeros of its own
+                    own = part._replace(beliefs=np.zeros_like(part.beliefs))
+                    answer(plan, _some(rows, group), own)
+                    part.beliefs[:] += own.beliefs
+                else:
+                    answer(plan, _some(rows, group), part)
+            if group is not None:
+                results.log_evidence[group], beliefs[:, group] = part[:2]
+        return Answer(results.log_evidence, beliefs, totals, question.wanted.places)
+
+    def marginals(self, codes: Codes) -> tuple[float, Floats]:
+        """`run` for one row and all of its variables, with as little Python as can be."""
+        key = len(codes), settings.memory_limit
+        if key not in self._general:
+            self._general[key] = self._prepare_general(len(codes))
+        if (general := self._general[key]) is None:
+            answered = self.run(codes, self.singles(np.arange(len(codes)), len(codes)))
+            return answered.log_evidence.item(), answered.beliefs.ravel()
+        program, size, entries, factors, stop = general
+        results = Results(np.empty(1), np.zeros((entries, 1)), _NONE, False, False)
+        rows = Rows(self.flat.values, self._extremes, codes, factors, _NONE, stop)
+        propagate(program, workspace(size), rows, results, 0, 1)
+        return results.log_evidence.item(), results.beliefs.ravel()
+
+    def best(
+        self,
+        codes: Codes,
+        *,
+        factors: RowFactors = (),
+        values: Floats | None = None,
+        maximised: Flags | None = None,
+    ) -> tuple[Codes, Floats]:
+        """Each row's most probable completion, and its log probability jointly with the row.
+
+        Only the `maximised` variables (by default all) are filled in, and the others are summed out.
+        """
+        question = self._question((), factors, False, ~self._nobody if maximised is None else maximised)
+        return self._complete(question, self._rows(codes, factors, values), 1, None)
+
+    def draw(
+        self,
+        codes: Codes,
+        seed: int,
+        repeats: int = 1,
+        *,
+        factors: RowFactors = (),
+        values: Floats | None = None,
+    ) -> tuple[Codes, Floats]:
+        """`repeats` exact posterior draws for each row, side by side, and each row's log evidence."""
+        question = self._question((), factors, False, None)._replace(everything=True)
+        return self._complete(question, self._rows(codes, factors, values), repeats, seed)
+
+    def cost(
+        self,
+        codes: Codes,
+        scopes: Wanted = (),
+        *,
+        factors: RowFactors = (),
+        counts: bool = False,
+        maximised: Flags | None = None,
+    ) -> Cost:
+        """What `run` would take for each row, judged by the first where rows are planned apart."""
+        return total_cost(self.plans(codes, scopes, factors=factors, counts=counts, maximised=maximised))
+
+    def plans(
+        self,
+        codes: Codes,
+        scopes: Wanted = (),
+        *,
+        factors: RowFactors = (),
+        counts: bool = False,
+        maximised: Flags | None = None,
+    ) -> list[Plan]:
+        """The plans behind `cost`."""
+        return next(self._groups(self._question(scopes, factors, counts, maximised), codes))[1]
+
+    def singles(self, variables: Array, named: int) -> Scopes:
+        """Marginals, placed as if those of all the first `named` variables were laid end to end."""
+        return Scopes.singles(variables, self._state_starts[variables], int(self._state_starts[named]))
+
+    @cached_property
+    def _state_starts(self) -> Array:
+        return starts_of(self.flat.cardinalities)
+
+    @cached_property
+    def _extremes(self) -> tuple[float, float]:
+        return extremes(self.flat.values)
+
+    def _question(
+        self, scopes: Wanted, factors: RowFactors, counts: bool, maximised: Flags | None
+    ) -> Question:
+        """A question with nothing observed yet."""
+        cardinalities, nobody = self.flat.cardinalities, self._nobody
+        if not isinstance(scopes, Scopes):
+            scopes = Scopes.of(scopes, cardinalities) if len(scopes) else NO_SCOPES
+        factor_scopes = Scopes.of([scope for scope, _ in factors], cardinalities) if factors else NO_SCOPES
+        return Question(
+            nobody, nobody, factor_scopes, scopes, nobody if maximised is None else maximised, counts, counts
+        )
+
+    def _rows(
+        self, codes: Codes, factors: RowFactors, values: Floats | None, weights: Floats | None = None
+    ) -> Rows:
+        count = codes.shape[1]
+        tables = [np.broadcast_to(table, (len(table), count)) for _, table in factors]
+        if values is not None:
+            values = np.require(values, np.float64, "CW")
+        return Rows(
+            self.flat.values if values is None else values,
+            self._extremes if values is None else extremes(values),
+            np.require(codes, np.int16, "CW"),
+            np.ascontiguousarray(np.concatenate([np.empty((0, count)), *tables])),
+            _NONE if weights is None else np.require(weights, np.float64, "CW"),
+            np.zeros(1, np.bool_),
+        )
+
+    def _complete(
+        self, question: Question, rows: Rows, repeats: int, seed: int | None
+    ) -> tuple[Codes, Floats]:
+        named, count = rows.codes.shape
+        check_memory(2 * len(self._nobody) * count * repeats, "The completed rows")
+        codes = np.full((len(self._nobody), count, repeats), -1, np.int16)
+        codes[:named] = rows.codes[..., None]
+        log_totals = np.empty(count)
+        for number, (group, [plan]) in enumerate(self._runnable(question, rows.codes)):
+            chosen = slice(None) if group is None else group
+            block = np.ascontiguousarray(codes[:, chosen])
+            key = np.uint64(0) if seed is None else random_key(seed, number)
+            flattened = block.reshape(len(block), block.shape[1] * repeats)
+            part = Completions(flattened, np.empty(block.shape[1]), seed is not None, key)
+            complete(plan, _some(rows, group), part)
+            codes[:, chosen], log_totals[chosen] = block, part.log_totals
+        return codes.reshape(len(codes), count * repeats), log_totals
+
+    def _prepare_general(self, named: int) -> tuple | None:
+        wanted = self.singles(np.arange(named), named)
+        if (plan := self._general_plan(self._question(wanted, (), False, None), named)) is None:
+            return None
+        return *plan.program(1), wanted.size, np.empty((0, 1)), np.zeros(1, np.bool_)
+
+    def _general_plan(self, question: Question, named: int) -> Plan | None:
+        """A plan that takes any evidence, if running it is quicker than planning for the evidence."""
+        everyone = np.arange(len(self._nobody)) < named
+
+        def cheap() -> bool:
+            if len(self.flat.values) > self._planner.planning_cost:
+                return False
+            plain = self._question((), (), False, None)._replace(observed=everyone)
+            return Plan(self.flat, plain, uses=0).cost.operations <= self._planner.planning_cost
+
+        if not self._planner.remembered(named, cheap):
+            return None
+        [plan, *others] = self._planner.plans(question._replace(observed=everyone), _FEW_ROWS * 16)
+        return (
+            None if others or plan.cutset or plan.cost.operations > 2 * self._planner.planning_cost else plan
+        )
+
+    def _groups(self, question: Question, codes: Codes) -> Iterator[tuple[Array | None, list[Plan]]]:
+        """Rows that share plans: all (None), unless each pattern of gaps is better off with its own."""
+        if codes.shape[1] < _FEW_ROWS and (plan := self._general_plan(question, len(codes))):
+            yield None, [plan]
+            return
+        shared = self._plans_for(question, codes)
+        in_lanes, planning = total_cost(shared).operations / _LANE_GAIN, self._planner.planning_cost
+        if codes.shape[1] == 1 or (in_lanes < planning and total_cost(shared).feasible):
+            yield None, shared
+            return
+        patterns = np.unique(np.packbits(codes < 0, axis=0), axis=1, return_inverse=True)[1].ravel()
+        groups = np.split(np.argsort(patterns, kind="stable"), np.cumsum(np.bincount(patterns))[:-1])
+        tried = [total_cost(self._plans_for(question, codes[:, [row]])) for row in spread(len(patterns))]
+        apart = np.mean([cost.operations for cost in tried]) + planning * len(groups) / len(patterns)
+        if len(groups) == 1 or (total_cost(shared).feasible and in_lanes < apart):
+            yield None, shared
+        else:
+            yield from ((group, self._plans_for(question, codes[:, group])) for group in groups)
+
+    def _plans_for(self, question: Question, codes: Codes) -> list[Plan]:
+        fixed, observed = self._nobody.copy(), self._nobody.copy()
+        fixed[: len(codes)], observed[: len(codes)] = codes.min(axis=1) >= 0, codes.max(axis=1) >= 0
+        return self._planner.plans(question._replace(fixed=fixed, observed=observed), codes.shape[1])
+
+    def _runnable(self, question: Question, codes: Codes) -> Iterator[tuple[Array | None, list[Plan]]]:
+        for group, plans in self._groups(question, codes) if codes.shape[1] else ():
+            for plan in plans:
+                plan.check()
+            yield group, plans
+
+
+def spread(count: int) -> list[int]:
+    """A few rows from end to end."""
+    return sorted({0, count // 2, count - 1})
+
+
+def _some(rows: Rows, group: Array | None) -> Rows:
+    if group is None:
+        return rows
+    codes, factors = (np.ascontiguousarray(block[:, group]) for block in (rows.codes, rows.factors))
+    return rows._replace(
+        codes=codes, factors=factors, weights=rows.weights[group] if len(rows.weights) else _NONE
+    )
+
+
+def engine_of(model: Model) -> Engine:
+    """The engine for a model's discrete variables, kept with the model."""
+    return model.compiled.get(Engine) or model.compiled.setdefault(Engine, Engine(model.flat))

@@ -1,0 +1,138 @@
+"""Running a plan on rows: across threads, within memory, and once for each state of its cutset."""
+
+import itertools
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from bayesloom.inference.exact.decoding import Completions, decode
+from bayesloom.inference.exact.plan import Plan
+from bayesloom.inference.exact.propagation import Results, Rows, propagate
+from bayesloom.runtime.arrays import Codes, Floats
+from bayesloom.runtime.progress import progress
+from bayesloom.runtime.settings import settings
+from bayesloom.runtime.threads import in_threads, interruptibly, spans
+
+_CHUNK = 2e6  # operations in one call of a kernel: a millisecond or so
+_LONG = 5e7  # operations past which one call is too long to wait for
+_KEPT = 2**25  # the largest workspace that a thread keeps, since fresh pages cost more than the sums on them
+
+_this_thread = threading.local()
+
+
+def workspace(size: int) -> Floats:
+    work = getattr(_this_thread, "work", None)
+    if work is None or len(work) < size:
+        work = np.empty(size)
+        if size <= _KEPT:
+            _this_thread.work = work
+    return work
+
+
+def answer(plan: Plan, rows: Rows, results: Results) -> None:
+    """Fill in `results`."""
+    if not plan.cutset:
+        _propagate(plan, rows, results)
+        return
+    # Each combination of the cutset gives conditional answers, which count by its share of the evidence.
+    combine: Any = np.maximum if results.peaks else np.logaddexp
+    results.log_evidence[:] = -np.inf
+    for codes, possible in _conditions(plan, rows.codes):
+        part = results._replace(
+            **{name: np.zeros_like(getattr(results, name)) for name in Results._fields[:2]}
+        )
+        _propagate(plan, rows._replace(codes=codes), part._replace(counts=np.zeros_like(results.counts)))
+        part.log_evidence[~possible] = -np.inf
+        total = combine(results.log_evidence, part.log_evidence)
+        results.beliefs[:] *= _share(results.log_evidence, total)
+        (np.maximum if results.peaks else np.add)(
+            results.beliefs, part.beliefs * _share(part.log_evidence, total), out=results.beliefs
+        )
+        results.log_evidence[:] = total
+    for codes, possible in _conditions(plan, rows.codes) if len(results.counts) else ():
+        # Counts are summed over rows, so the shares must be known before they are taken.
+        part = Results(np.empty_like(results.log_evidence), np.zeros_like(results.beliefs), *results[2:])
+        _propagate(plan, rows._replace(codes=codes), part._replace(counts=np.zeros_like(results.counts)))
+        weights = _share(np.where(possible, part.log_evidence, -np.inf), results.log_evidence)
+        _propagate(
+            plan,
+            rows._replace(codes=codes, weights=weights * (rows.weights if len(rows.weights) else 1)),
+            part,
+        )
+
+
+def complete(plan: Plan, rows: Rows, results: Completions) -> None:
+    """Fill in `results`, whose codes start as the evidence."""
+    repeats = results.codes.shape[1] // len(results.log_totals)
+    if not plan.cutset:
+        _in_chunks(plan, rows, lambda *where: decode(*where[:2], rows, results, *where[2:]), repeats)
+        return
+    results.log_totals[:] = -np.inf
+    random = np.random.default_rng(int(results.key))
+    for codes, possible in _conditions(plan, rows.codes):
+        key = random.integers(2**63, dtype=np.uint64)
+        part = Completions(np.repeat(codes, repeats, 1), np.empty(len(possible)), results.drawing, key)
+        conditioned = rows._replace(codes=codes)
+        _in_chunks(plan, rows, lambda *at, r=conditioned, p=part: decode(*at[:2], r, p, *at[2:]), repeats)
+        part.log_totals[~possible] = -np.inf
+        if results.drawing:  # a reservoir of one
+            results.log_totals[:] = np.logaddexp(results.log_totals, part.log_totals)
+            shares = np.repeat(_share(part.log_totals, results.log_totals), repeats)
+            taken = random.random(len(shares)) < shares
+        else:
+            taken = part.log_totals > results.log_totals
+            results.log_totals[taken] = part.log_totals[taken]
+        results.codes[:, taken] = part.codes[:, taken]
+
+
+def _share(part: Floats, total: Floats) -> Floats:
+    return np.exp(part - np.where(total > -np.inf, total, 0))
+
+
+def _conditions(plan: Plan, codes: Codes) -> Iterator[tuple[Codes, np.ndarray]]:
+    """The rows with the cutset at each combination of states, and which rows' evidence allows it."""
+    padded = np.full((len(plan.question.fixed), codes.shape[1]), -1, np.int16)
+    padded[: len(codes)] = codes
+    observed = padded[plan.cutset]
+    sizes = plan.cardinalities[plan.cutset]
+    with progress("Conditioning", float(sizes.prod())) as advance:
+        for combination in itertools.product(*map(range, sizes)):
+            states = padded[plan.cutset] = np.array(combination)[:, None]
+            possible = ((observed < 0) | (observed == states)).all(axis=0)
+            if possible.any():
+                yield padded, possible
+            advance(1)
+
+
+def _propagate(plan: Plan, rows: Rows, results: Results) -> None:
+    def chunk(program: Any, work: Floats, start: int, stop: int) -> Floats:
+        counts = np.zeros(len(results.counts))
+        propagate(program, work, rows, results._replace(counts=counts), start, stop)
+        return counts
+
+    _in_chunks(plan, rows, chunk, merge=lambda counts: np.add(results.counts, counts, out=results.counts))
+
+
+def _in_chunks(
+    plan: Plan, rows: Rows, run: Callable[..., Any], repeats: int = 1, merge: Callable[[Any], object] = id
+) -> None:
+    """Call `run(program, work, start, stop)` over all rows, and `merge` what it returns in order."""
+    count = rows.codes.shape[1]
+    lanes = plan.lanes(count)
+    program, size = plan.program(lanes)
+    block = lanes * (plan.cost.operations + 20 * len(program.tensors) * repeats)
+    chunks = spans(count, lanes * int(_CHUNK / block + 1))
+
+    def work() -> None:
+        most = max(1, settings.memory_limit // (8 * size))
+        for result in in_threads(lambda span: run(program, workspace(size), *span), chunks, most):
+            merge(result)
+            if rows.stop[0]:
+                return
+
+    if block > _LONG:
+        interruptibly(work, rows.stop)
+    else:
+        work()

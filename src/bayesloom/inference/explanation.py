@@ -1,0 +1,150 @@
+"""The most probable explanations of the evidence."""
+
+import itertools
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from bayesloom.data.variable import State
+from bayesloom.errors import ImpossibleEvidence, OptionError, check_choice, listing
+from bayesloom.inference.evidence import Evidence, Findings, read_evidence
+from bayesloom.inference.exact.maximising import best_case, best_cases, max_marginal_ratios
+from bayesloom.inference.intervention import intervened
+from bayesloom.inference.query import METHODS, as_model, checked_names, with_conflict
+from bayesloom.model.factor_graph import Model
+from bayesloom.model.network import BayesNet
+from bayesloom.runtime.arrays import Codes
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """A state for each target, or else for each discrete variable that was not observed outright.
+
+    `log_probability` is that of the states jointly with the evidence; for a factor graph, the log of their
+    weight. `exact` says that no case is more probable. `means` holds the unobserved continuous variables'
+    means given these states.
+    """
+
+    states: dict[str, State]
+    log_probability: float
+    method: str = "exact"
+    exact: bool = True
+    means: dict[str, float] = field(default_factory=dict)
+
+
+def most_probable(
+    model: Model,
+    evidence: Evidence | None = None,
+    *,
+    targets: str | Iterable[str] | None = None,
+    do: Evidence | None = None,
+    method: str = "exact",
+    seed: int = 0,
+    **options: Any,
+) -> Explanation:
+    """The jointly most probable states of all that is unobserved, or of `targets` with the rest summed out.
+
+    >>> best = bl.most_probable(bl.example("fish"), {"FishAbundance": "High"})
+    >>> best.states["RiverFlow"], round(best.log_probability, 4)
+    ('Good', -3.0286)
+    """
+    check_choice("method", method, METHODS)
+    with _asking(model, evidence, targets, do) as (model, findings, names):
+        if method == "exact" and options:
+            raise OptionError(f"Exact inference takes no option {listing(options)}.")
+        if isinstance(model, BayesNet) and not model.discrete and method in ("exact", "auto"):
+            return _best_mixed(model, findings, names)
+        if method == "exact" or (method == "auto" and names is not None):
+            codes, log_probability = best_case(model, findings, names)
+            return Explanation(_states(model, findings, names, codes), log_probability)
+        if names is not None:
+            raise OptionError("The best states of chosen targets are found exactly; leave out the method.")
+        from bayesloom.inference.approximate import approximate_best
+
+        codes, log_probability, exact = approximate_best(model, findings, method, seed, **options)
+        used = "exact" if exact and method == "auto" else method
+        return Explanation(_states(model, findings, None, codes.ravel()), log_probability, used, exact)
+
+
+def best_explanations(
+    model: Model,
+    k: int,
+    evidence: Evidence | None = None,
+    *,
+    targets: str | Iterable[str] | None = None,
+    do: Evidence | None = None,
+) -> list[Explanation]:
+    """The `k` most probable explanations in a discrete model, best first; fewer if no more are possible.
+
+    >>> [best.states for best in bl.best_explanations(bl.example("jars"), 2)]
+    [{'Jar': 'second', 'Ball': 'red'}, {'Jar': 'first', 'Ball': 'green'}]
+    """
+    if not isinstance(k, int) or k < 1:
+        raise OptionError(f"The number of explanations must be a whole number from 1, not {k!r}.")
+    with _asking(model, evidence, targets, do) as (model, findings, names):
+        _check_discrete(model, "Ranking explanations")
+        cases = itertools.islice(best_cases(model, findings, names), k)
+        return [Explanation(_states(model, findings, names, codes), log) for codes, log in cases]
+
+
+def max_marginals(
+    model: Model, evidence: Evidence | None = None, *, do: Evidence | None = None
+) -> dict[str, dict[State, float]]:
+    """For each state of each variable, the log probability of the best explanation that includes it.
+
+    >>> import math
+    >>> round(math.exp(bl.max_marginals(bl.example("jars"))["Ball"]["blue"]), 4)
+    0.1667
+    """
+    with _asking(model, evidence, None, do) as (model, findings, _):
+        _check_discrete(model, "Finding max-marginals")
+        ratios, log_best = max_marginal_ratios(model, findings, None)
+    logs = (log_best + math.log(ratio) if ratio else -math.inf for ratio in ratios.tolist())
+    return {variable.name: dict(zip(variable.states, logs, strict=False)) for variable in model.variables}
+
+
+@contextmanager
+def _asking(
+    model: Model, evidence: Evidence | None, targets: str | Iterable[str] | None, do: Evidence | None
+) -> Iterator[tuple[Model, Findings, tuple[str, ...] | None]]:
+    model = as_model(model)
+    names = None if targets is None else checked_names(model, targets)
+    findings = read_evidence(model, evidence)
+    model = intervened(model, do, names, evidence or ()) if do else model
+    try:
+        yield model, findings, names
+    except ImpossibleEvidence as error:
+        raise with_conflict(error, model, evidence) from None
+
+
+def _states(model: Model, findings: Findings, names: Sequence[str] | None, codes: Codes) -> dict[str, State]:
+    variables = model.variables.discrete
+    unobserved = (position for position in range(len(variables)) if position not in findings.states)
+    positions = unobserved if names is None else map(variables.position, names)
+    return {(variable := variables.at(at)).name: variable.states[codes[at]] for at in positions}
+
+
+def _check_discrete(model: Model, job: str) -> None:
+    if not model.discrete:
+        raise OptionError(
+            f"{job} needs a discrete model, and {listing(model.variables.continuous.names)} is not."
+        )
+
+
+def _best_mixed(net: BayesNet, findings: Findings, names: Sequence[str] | None) -> Explanation:
+    from bayesloom.inference.continuous.queries import continuous_beliefs, continuous_best, continuous_joint
+
+    if names is not None:
+        if continuous := [name for name in names if not net.variables[name].discrete]:
+            raise OptionError(f"An explanation picks states, and {listing(continuous)} has none. Use query.")
+        states, share = max(continuous_joint(net, names, findings).items(), key=lambda item: item[1])
+        log_evidence = continuous_beliefs(net, findings, ()).log_evidence
+        return Explanation(dict(zip(names, states, strict=True)), log_evidence + math.log(share))
+    completed, logs = continuous_best(net, findings.row(net), findings.likelihoods)
+    if logs.item() == -math.inf:
+        raise ImpossibleEvidence("The evidence is impossible.")
+    unobserved = (name for name in net.variables.continuous.names if name not in findings.numbers)
+    means = {name: completed.column(name).item() for name in unobserved}
+    return Explanation(_states(net, findings, None, completed.codes[:, 0]), logs.item(), means=means)

@@ -1,0 +1,119 @@
+"""Asking a model for its beliefs."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from bayesloom.errors import ImpossibleEvidence, OptionError, check_choice, listing
+from bayesloom.graph.dag import as_names
+from bayesloom.inference.beliefs import Beliefs
+from bayesloom.inference.conflict import explained
+from bayesloom.inference.evidence import Evidence, Findings, read_evidence
+from bayesloom.inference.exact.discrete import (
+    exact_beliefs,
+    likelihood_factors,
+    state_codes,
+    wanted_marginals,
+)
+from bayesloom.inference.exact.engine import engine_of
+from bayesloom.inference.exact.plan import Cost
+from bayesloom.inference.intervention import intervened
+from bayesloom.model.factor_graph import FactorGraph, Model
+from bayesloom.model.network import BayesNet
+
+METHODS = ("exact", "auto", "loopy", "weighting", "gibbs")
+
+
+def query(
+    model: Model,
+    evidence: Evidence | None = None,
+    *,
+    targets: str | Iterable[str] | None = None,
+    do: Evidence | None = None,
+    method: str = "exact",
+    seed: int = 0,
+    **options: Any,
+) -> Beliefs:
+    """The marginal of each target (by default, of every variable) given the evidence.
+
+    Evidence maps a name to a state, a number, a set of states or a `Likelihood`. `do` sets variables by
+    intervention. The methods are "exact", "loopy", "weighting", "gibbs", and "auto", which is exact where
+    that is affordable; `options` tune the approximate ones.
+
+    >>> fish = bl.example("fish")
+    >>> bl.query(fish, {"FishAbundance": "High"})["Drought"]
+    {'Yes': 0.3007, 'No': 0.6993}
+    >>> bl.query(fish, do={"FishAbundance": "High"})["Drought"]
+    {'Yes': 0.5, 'No': 0.5}
+    """
+    model = as_model(model)
+    names = None if targets is None else checked_names(model, targets)
+    findings = read_evidence(model, evidence)
+    asked = intervened(model, do, names, evidence or ()) if do else model
+    try:
+        if method == "exact":
+            if options:
+                raise OptionError(f"Exact inference takes no option {listing(options)}.")
+            beliefs = exactly(asked, findings, names)
+        else:
+            check_choice("method", method, METHODS)
+            from bayesloom.inference.approximate import approximate_beliefs
+
+            beliefs = approximate_beliefs(asked, findings, names, method, seed, **options)
+    except ImpossibleEvidence as error:
+        raise with_conflict(error, asked, evidence) from None
+    beliefs.model = model
+    if evidence is not None:
+        beliefs.evidence = dict(evidence)
+    if do:
+        beliefs.do = dict(do)
+    return beliefs
+
+
+def query_cost(
+    model: Model, evidence: Evidence | None = None, *, targets: str | Iterable[str] | None = None
+) -> Cost:
+    """What an exact `query` would take on the discrete variables, found without running it.
+
+    >>> cost = bl.query_cost(bl.example("fish"))
+    >>> cost.feasible, cost.largest_clique
+    (True, 18.0)
+    """
+    model = as_model(model)
+    findings = read_evidence(model, evidence)
+    names = (
+        None if targets is None else [x for x in checked_names(model, targets) if model.variables[x].discrete]
+    )
+    wanted = wanted_marginals(model, names)
+    return engine_of(model).cost(state_codes(model, findings), wanted, factors=likelihood_factors(findings))
+
+
+def exactly(model: Model, findings: Findings, targets: Sequence[str] | None) -> Beliefs:
+    if isinstance(model, FactorGraph) or model.discrete:
+        return exact_beliefs(model, findings, targets)
+    from bayesloom.inference.continuous.queries import continuous_beliefs
+
+    return continuous_beliefs(model, findings, targets)
+
+
+def with_conflict(error: ImpossibleEvidence, model: Model, evidence: Evidence | None) -> ImpossibleEvidence:
+    """The same error, naming a minimal set of conflicting observations."""
+    return explained(error, evidence, lambda some: exactly(model, read_evidence(model, some), ()))
+
+
+def as_model(model: Any) -> Model:
+    """A model, or the network of a fitted classifier."""
+    if isinstance(model, BayesNet | FactorGraph):
+        return model
+    if isinstance(network := getattr(model, "network_", None), BayesNet):
+        return network
+    raise OptionError(
+        f"Expected a BayesNet, a FactorGraph or a classifier with a network, not {type(model).__name__}. "
+        "Open a file with load, a built-in model with example, or give a DAG its numbers with fit."
+    )
+
+
+def checked_names(model: Model, names: str | Iterable[str]) -> tuple[str, ...]:
+    names = as_names(names if isinstance(names, Iterable) else [names])
+    for name in names:
+        model.variables.position(name)
+    return names
