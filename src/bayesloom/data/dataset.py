@@ -1,14 +1,15 @@
 """A table in memory, encoded for kernels."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from bayesloom.data.duplicates import find_duplicates
 from bayesloom.data.source import Source, Total
 from bayesloom.data.variable import Variables
-from bayesloom.runtime.arrays import Array, Codes, Floats
+from bayesloom.runtime.arrays import Array, Codes, Floats, Ints
 
 MISSING = -1
 
@@ -43,10 +44,17 @@ class Dataset(Source):
     def sum(self, statistic: Callable[["Dataset"], Total]) -> Total:
         return statistic(self)
 
+    def mapped(self, function: Callable[["Dataset"], "Dataset"], variables: Variables) -> "Dataset":
+        return function(self)
+
     def subsample(self, most: int, seed: int = 0) -> "Dataset":
-        if self.rows <= most:
-            return self
-        return self.take(np.sort(np.random.default_rng(seed).choice(self.rows, most, replace=False)))
+        return self if self.rows <= most else self.take(chosen_rows(self.rows, most, seed))
+
+    def distinct(self) -> tuple["Dataset", Ints]:
+        """Each different row once, weighted by all its copies; and for each row here, its position there."""
+        firsts, positions = find_duplicates(self.codes, self.values)
+        weights = np.bincount(positions, self.weights, len(firsts)).astype(np.float64)
+        return self.take(firsts).weighted(weights), positions
 
     def column(self, name: str) -> Array:
         """One variable's codes or numbers."""
@@ -62,7 +70,12 @@ class Dataset(Source):
     def take(self, rows: Array | slice) -> "Dataset":
         """Some rows, by position, mask or slice."""
         weights = None if self.weights is None else self.weights[rows]
-        codes, values = (np.ascontiguousarray(block[:, rows]) for block in (self.codes, self.values))
+        if isinstance(rows, slice):
+            codes, values = (np.ascontiguousarray(block[:, rows]) for block in (self.codes, self.values))
+        else:
+            rows = np.asarray(rows)
+            positions = np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.intp, copy=False)
+            codes, values = (block.take(positions, axis=1) for block in (self.codes, self.values))
         return Dataset(self.variables, codes, values, weights)
 
     def select(self, names: Iterable[str]) -> "Dataset":
@@ -80,3 +93,17 @@ class Dataset(Source):
 
     def __repr__(self) -> str:
         return f"<Dataset of {self.rows:,} rows and {len(self.variables):,} variables>"
+
+
+def chosen_rows(rows: int, most: int, seed: int) -> Ints:
+    """The positions of a subsample, which are the same wherever the rows are kept."""
+    return np.sort(np.random.default_rng(seed).choice(rows, most, replace=False))
+
+
+def concatenate(parts: Sequence[Dataset]) -> Dataset:
+    """The rows of one or more datasets with the same variables."""
+    codes, values = np.hstack([part.codes for part in parts]), np.hstack([part.values for part in parts])
+    if all(part.weights is None for part in parts):
+        return Dataset(parts[0].variables, codes, values)
+    weights = np.hstack([np.ones(part.rows) if part.weights is None else part.weights for part in parts])
+    return Dataset(parts[0].variables, codes, values, weights)

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from bayesloom.data.variable import Variables
@@ -16,6 +17,16 @@ class Source(ABC):
     """Encoded rows: in memory, streamed from files, or spread over a cluster."""
 
     variables: Variables
+
+    @cached_property
+    def left_out(self) -> Mapping[str, str]:
+        """The table's columns that suit no variable, and what each holds."""
+        return {}
+
+    @cached_property
+    def unseen(self) -> Mapping[str, object]:
+        """For each column in which undeclared values were taken as gaps, one of them."""
+        return {}
 
     @property
     @abstractmethod
@@ -35,6 +46,10 @@ class Source(ABC):
     @abstractmethod
     def sum(self, statistic: "Callable[[Dataset], Total]") -> Total:
         """Apply a picklable `statistic` to each chunk of rows, and merge the results with `add`."""
+
+    @abstractmethod
+    def mapped(self, function: "Callable[[Dataset], Dataset]", variables: Variables) -> "Source":
+        """The source whose chunks are a picklable `function` of these, and have `variables`."""
 
     @abstractmethod
     def subsample(self, most: int, seed: int = 0) -> "Dataset":

@@ -1,0 +1,284 @@
+"""From pandas, Polars and Arrow frames, arrays and mappings to columns."""
+
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayesloom.data.columns import (
+    FEW_NUMBERS,
+    Chunk,
+    Column,
+    Form,
+    Labels,
+    Numbers,
+    Origin,
+    Unusable,
+    for_kernel,
+    narrowed,
+    number_column,
+)
+from bayesloom.data.dataset import Dataset
+from bayesloom.data.variable import MOST_STATES
+from bayesloom.errors import DataError
+from bayesloom.runtime.arrays import Array
+from bayesloom.runtime.kernel import interpreted, kernel
+from bayesloom.runtime.threads import for_each, in_threads, spans
+
+if TYPE_CHECKING:
+    import polars as pl
+
+MANY_NUMERALS = 100  # past this many different numbers written as text, their spelling no longer matters
+DATES = Unusable("dates or times")
+FREE_TEXT = Unusable(f"more than {MOST_STATES:,} different labels")
+_NESTED = Unusable("neither labels nor numbers")
+
+
+@dataclass(frozen=True)
+class Request:
+    """The columns wanted, each in some form. `few` is as many different numbers as are worth listing."""
+
+    forms: Mapping[str, Form]
+    few: int = FEW_NUMBERS
+
+
+def is_a(table: object, library: str, kind: str = "DataFrame") -> bool:
+    """Whether this is of a library's class, without importing that library."""
+    return isinstance(table, getattr(sys.modules.get(library), kind, ()))
+
+
+def threads_for(rows: int, columns: int) -> int | None:
+    """The most threads for work on each column: short columns cost more to hand over than to do."""
+    return None if rows >= 10_000 and rows * columns >= 500_000 else 1
+
+
+def as_frame(table: Any) -> Any:
+    """A table in memory as one of the types that `names_of` and `chunk_of` take."""
+    if isinstance(table, Dataset) or is_a(table, "polars") or is_a(table, "pandas"):
+        return table
+    if isinstance(table, np.ndarray) and table.ndim == 2:
+        return table
+    if isinstance(table, Mapping) and all(_is_sequence(cells) for cells in table.values()):
+        if len(lengths := {len(cells) for cells in table.values()}) > 1:
+            raise DataError(f"The columns differ in length, from {min(lengths)} to {max(lengths)} rows.")
+        return table
+    if isinstance(table, list) and table and all(isinstance(row, Mapping) for row in table):
+        names = dict.fromkeys(name for row in table for name in row)
+        return {name: [row.get(name) for row in table] for name in names}
+    if is_a(table, "polars", "LazyFrame"):
+        return table.collect()
+    if hasattr(table, "__arrow_c_stream__"):
+        import polars as pl
+
+        check_names(getattr(table, "column_names", ()))
+        return pl.DataFrame(table)
+    raise DataError(
+        "A table is a pandas, Polars, Arrow or Dask frame, a path or glob, a mapping from names to columns, "
+        f"or an array of rows, not this {type(table).__name__}."
+    )
+
+
+def _is_sequence(cells: Any) -> bool:
+    return hasattr(cells, "__len__") and not isinstance(cells, str) and getattr(cells, "ndim", 1) == 1
+
+
+def names_of(frame: Any) -> list[str]:
+    """The column names. Those of an array are "x0", "x1", ..."""
+    if isinstance(frame, Dataset):
+        return list(frame.variables.names)
+    if isinstance(frame, np.ndarray):
+        return [f"x{index}" for index in range(frame.shape[1])]
+    return check_names(frame if isinstance(frame, Mapping) else frame.columns)
+
+
+def check_names(headers: Iterable[object], where: str = "the table") -> list[str]:
+    names = [str(header) for header in headers]
+    if "" in names:
+        raise DataError(f"Column {names.index('') + 1} of {where} has no name. Name it or remove it.")
+    if len(set(names)) < len(names):
+        twice = Counter(names).most_common(1)[0][0]
+        first, second, *_ = (index + 1 for index, name in enumerate(names) if name == twice)
+        raise DataError(f"Columns {first} and {second} of {where} are both named {twice!r}. Rename one.")
+    return names
+
+
+def length_of(frame: Any) -> int:
+    if isinstance(frame, Mapping):
+        return len(next(iter(frame.values()), ()))
+    return frame.rows if isinstance(frame, Dataset) else len(frame)
+
+
+def chunk_of(frame: Any, request: Request, origin: Origin = Origin()) -> Chunk:  # noqa: B008
+    """The columns of a frame that are asked for and present."""
+    cells: Iterable[Any]
+    if isinstance(frame, Dataset):
+        cells = (
+            Labels(frame.column(v.name), v.states, declared=True) if v.discrete else frame.column(v.name)
+            for v in frame.variables
+        )
+    elif isinstance(frame, np.ndarray):
+        cells = _transposed(frame)
+    else:
+        cells = frame.get_columns() if is_a(frame, "polars") else (column for _, column in frame.items())
+    wanted = {
+        name: column for name, column in zip(names_of(frame), cells, strict=True) if name in request.forms
+    }
+    rows = length_of(frame)
+
+    def convert(name: str) -> Column:
+        return _column(wanted[name], request.forms[name], request.few)
+
+    with interpreted(rows * len(wanted) < 2_000):
+        columns = dict(zip(wanted, in_threads(convert, wanted, threads_for(rows, len(wanted))), strict=True))
+    return Chunk(columns, rows, origin, frame.weights if isinstance(frame, Dataset) else None)
+
+
+def _column(cells: Any, form: Form, few: int) -> Column:
+    if isinstance(cells, Labels):
+        return cells
+    if is_a(cells, "polars", "Series"):
+        return _polars_column(cells, form, few)
+    if is_a(cells, "pandas", "Series"):
+        return _pandas_column(cells, form, few)
+    if isinstance(cells, np.ma.MaskedArray):
+        cells = cells.tolist()
+    if isinstance(cells, np.ndarray) and cells.dtype.kind in "biuf":
+        return number_column(cells, form, few)
+    if isinstance(cells, np.ndarray) and cells.dtype.kind in "mMS":
+        return (
+            DATES if cells.dtype.kind != "S" and form != "labels" else _column(cells.astype(str), form, few)
+        )
+    return _object_column(cells.tolist() if hasattr(cells, "tolist") else list(cells), form, few)
+
+
+def _object_column(cells: list[Any], form: Form, few: int) -> Column:
+    try:
+        positions = {label: code for code, label in enumerate(dict.fromkeys(cells))}
+    except TypeError:
+        return _NESTED
+    codes = np.fromiter(map(positions.__getitem__, cells), np.int32, len(cells))
+    return _labelled(codes, list(positions), form)
+
+
+def _pandas_column(series: Any, form: Form, few: int) -> Column:
+    import pandas as pd
+
+    dtype = series.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        return Labels(series.array.codes, _plain(dtype.categories.tolist()), declared=True)
+    if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
+        return number_column(series.values, form, few)
+    if dtype.kind in "iuf":  # a type with its own mark for gaps
+        return number_column(series.to_numpy(np.float64, na_value=np.nan), form, few)
+    if dtype.kind in "mM" and form != "labels":
+        return DATES
+    try:
+        codes, labels = series.array.factorize()
+    except (TypeError, NotImplementedError):
+        return _NESTED
+    return _labelled(codes, labels.tolist(), form)
+
+
+def _labelled(codes: Array, labels: list[Any], form: Form) -> Column:
+    """A column from its different values, which may be of any types."""
+    labels = _plain(labels)
+    if form == "labels" or len(labels) <= MANY_NUMERALS:
+        return Labels(narrowed(codes, len(labels)), labels)
+    if set(map(type, labels)) <= {float, int, type(None)}:
+        return Numbers(np.array([*labels, None], np.float64)[codes])
+    import polars as pl
+
+    texts = pl.Series([*(None if label is None else str(label) for label in labels), None], dtype=pl.String)
+    return _text_column(texts.gather(codes), form)
+
+
+def _plain(labels: list[Any]) -> list[Any]:
+    """Labels as text, numbers, booleans or None."""
+    if set(map(type, labels)) <= {str, int, float, bool, type(None)}:
+        return labels
+    convert: Callable[[Any], Any] = lambda label: (  # noqa: E731
+        label
+        if isinstance(label, str | int | float | None)
+        else None
+        if str(label) in ("<NA>", "NaT")
+        else str(label)
+    )
+    return [convert(label.item() if isinstance(label, np.generic) else label) for label in labels]
+
+
+def _polars_column(series: "pl.Series", form: Form, few: int) -> Column:
+    import polars as pl
+
+    dtype = series.dtype
+    if isinstance(dtype, pl.Enum):
+        return _physical(series, dtype.categories.to_list(), declared=True)
+    if isinstance(dtype, pl.Boolean):
+        return Labels(series.cast(pl.Int8).fill_null(-1).to_numpy(), (False, True))
+    if dtype.is_numeric() or isinstance(dtype, pl.Null):
+        plain = not isinstance(dtype, pl.Decimal | pl.Int128 | pl.Null)
+        return number_column((series if plain else series.cast(pl.Float64)).to_numpy(), form, few)
+    if dtype.is_temporal():
+        return _text_column(series.dt.to_string(), form) if form == "labels" else DATES
+    if isinstance(dtype, pl.Categorical) and len(labels := dtype.categories.to_series()) <= MANY_NUMERALS:
+        return _physical(series, labels.to_list())
+    return _text_column(series.cast(pl.String), form) if dtype in (pl.String, pl.Categorical) else _NESTED
+
+
+def _physical(series: "pl.Series", labels: Sequence[str], declared: bool = False) -> Labels:
+    codes = series.to_physical()
+    codes = codes.fill_null(len(labels)) if series.has_nulls() else codes
+    return Labels(narrowed(codes.to_numpy(), len(labels)), labels, declared)
+
+
+def _text_column(series: "pl.Series", form: Form) -> Column:
+    """Text as labels or, where it spells many different numbers and few words, as those numbers."""
+    import polars as pl
+
+    if len(series) <= MANY_NUMERALS:
+        return _object_column(series.to_list(), form, FEW_NUMBERS)
+    if form == "labels":
+        return _text_labels(series)
+    labels = None
+    if series.head(3 * MANY_NUMERALS).n_unique() <= MANY_NUMERALS:
+        labels = _text_labels(series)
+        if len(labels.labels) <= MANY_NUMERALS:
+            return labels
+    values = series.str.strip_chars().cast(pl.Float64, strict=False)
+    word_rows = (values.is_null() & series.is_not_null()).arg_true()
+    words = series.gather(word_rows)
+    different = words.n_unique()
+    if form == "numbers" or (different <= 2 * FEW_NUMBERS and values.n_unique() > MANY_NUMERALS + 1):
+        return Numbers(values.to_numpy(), word_rows.to_numpy(), _text_labels(words))
+    return FREE_TEXT if different > MOST_STATES else labels or _text_labels(series)
+
+
+def _text_labels(series: "pl.Series") -> Labels:
+    import polars as pl
+
+    categories = pl.Categories.random()
+    coded = series.cast(pl.Categorical(categories))
+    return _physical(coded, categories.to_series().to_list())
+
+
+def _transposed(array: Array) -> Array:
+    """An array's columns, each contiguous. Done in tiles, this is several times faster than NumPy's copy."""
+    if array.size < 100_000 or array.dtype.char not in "bhilqBHILQfd" or not array.flags.c_contiguous:
+        return array.T
+    if isinstance(array, np.ma.MaskedArray) or not array.dtype.isnative:
+        return array.T
+    rows, columns = for_kernel(array), np.empty(array.shape[::-1], array.dtype)
+    for_each(lambda span: _transpose(rows, columns, *span), spans(len(array), 2**21 // array.shape[1] + 1))
+    return columns
+
+
+@kernel
+def _transpose(rows: Array, columns: Array, start: int, stop: int) -> None:
+    for tile in range(start, stop, 64):
+        some = rows[tile : min(tile + 64, stop)]
+        for column in range(rows.shape[1]):
+            target = columns[column, tile:]
+            for row in range(len(some)):
+                target[row] = some[row, column]

@@ -1,0 +1,213 @@
+"""From columns to a `Dataset`, once the variables are known."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bayesloom.data.adapters import threads_for
+from bayesloom.data.columns import Chunk, Column, Labels, Numbers, Origin, Unusable, for_kernel, number_column
+from bayesloom.data.dataset import MISSING, Dataset
+from bayesloom.data.options import Reading, option
+from bayesloom.data.variable import Variable, Variables, as_number
+from bayesloom.errors import DataError, UnknownName, suggestion
+from bayesloom.runtime.arrays import Array, Codes, Floats, starts_of
+from bayesloom.runtime.kernel import interpreted, kernel
+from bayesloom.runtime.threads import in_threads
+
+_UNKNOWN = -2
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """Codes chunks by `variables`. A column that a chunk lacks is all gaps.
+
+    With `lenient`, a value that a discrete variable does not have is a gap, and is noted in the result.
+    `weights` names the column of row weights.
+    """
+
+    variables: Variables
+    reading: Reading
+    lenient: bool = False
+    weights: str | None = None
+
+    def __call__(self, *chunks: Chunk) -> Dataset:
+        starts = starts_of([chunk.rows for chunk in chunks]).tolist()
+        discrete, continuous = self.variables.discrete, self.variables.continuous
+        codes = np.empty((len(discrete), starts[-1]), np.int16)
+        values = np.empty((len(continuous), starts[-1]))
+
+        unseen: dict[str, Any] = {}
+
+        def encode(task: tuple[Variable, Array]) -> int:
+            variable, cells = task
+            return sum(
+                self._fill(
+                    variable, chunk.columns.get(variable.name), cells[start:stop], chunk.origin, unseen
+                )
+                for chunk, start, stop in zip(chunks, starts, starts[1:], strict=False)
+            )
+
+        tasks = [*zip(discrete, codes, strict=True), *zip(continuous, values, strict=True)]
+        with interpreted(starts[-1] * len(tasks) < 2_000):
+            gaps = list(in_threads(encode, tasks, threads_for(starts[-1], len(tasks))))
+            data = Dataset(self.variables, codes, values, self._weights(chunks))
+        found = {variable.name: count for (variable, _), count in zip(tasks, gaps, strict=True) if count}
+        vars(data).update(
+            gaps={name: found[name] for name in self.variables.names if name in found}, unseen=unseen
+        )
+        return data
+
+    def _weights(self, chunks: Sequence[Chunk]) -> Floats | None:
+        parts = []
+        for chunk in chunks:
+            weights = chunk.weights
+            if self.weights is not None:
+                weights = np.empty(chunk.rows)
+                self._fill(Variable(self.weights), chunk.columns[self.weights], weights, chunk.origin, {})
+            if weights is None:
+                return None
+            parts.append(checked_weights(weights, chunk.origin))
+        return np.concatenate(parts)
+
+    def _fill(
+        self, variable: Variable, column: Column | None, out: Array, origin: Origin, unseen: dict[str, Any]
+    ) -> int:
+        """Write one column's codes or numbers, and count its gaps."""
+        if column is None:
+            out.fill(MISSING if variable.discrete else np.nan)
+            return len(out)
+        if isinstance(column, Unusable):
+            raise DataError(
+                f"The column {variable.name!r} holds {column.holds}, which the model cannot take."
+            )
+        if not variable.discrete:
+            return self._fill_numbers(variable, column, out, origin)
+        gaps, unknown = self._fill_codes(variable, column, out)
+        if unknown:
+            rows = np.flatnonzero(out == _UNKNOWN)
+            value = _cell(column, rows[0])
+            if not self.lenient:
+                raise _unknown_state(variable, value, origin.place(rows[0]))
+            unseen.setdefault(variable.name, value)
+            out[rows] = MISSING
+        return gaps
+
+    def _fill_codes(self, variable: Variable, column: Labels | Numbers, out: Codes) -> tuple[int, bool]:
+        if isinstance(column, Labels):
+            table = [MISSING, *(self._code(variable, label) for label in column.labels), MISSING]
+            gaps, lowest = _look_up(for_kernel(column.codes), np.array(table, np.int16), out)
+            return gaps, lowest == _UNKNOWN
+        if variable.edges is None:
+            self._fill_codes(variable, number_column(column.values, "labels"), out)
+        else:
+            _bin(for_kernel(column.values.astype(np.float64, copy=False)), np.array(variable.edges), out)
+            if self.reading.gap_numbers:
+                out[np.isin(column.values, self.reading.gap_numbers)] = MISSING
+        if column.words:
+            word_codes = np.empty(len(column.words.codes), np.int16)
+            self._fill_codes(variable, column.words, word_codes)
+            out[column.word_rows] = word_codes
+        return int(np.count_nonzero(out < 0)), bool(out.min(initial=0) == _UNKNOWN)
+
+    def _code(self, variable: Variable, label: Any) -> int:
+        code = variable.find(label)
+        exact = code is not None and variable.states[code] == label
+        if self.reading.calls_gap(label) if exact else self.reading.is_gap(label):
+            padded = code is not None and str(label).strip() == variable.states[code]
+            return code if code is not None and padded and not self.reading.calls_gap(label) else MISSING
+        if code is None and isinstance(label, str):
+            code = variable.find(label.strip())
+        if variable.edges and not exact and as_number(label) in (np.inf, -np.inf):
+            return _UNKNOWN
+        return _UNKNOWN if code is None else code
+
+    def _fill_numbers(self, variable: Variable, column: Labels | Numbers, out: Floats, origin: Origin) -> int:
+        """A word is first written as infinity, so that one search finds both faults."""
+        if isinstance(column, Labels):
+            np.take(self._numbers(column), column.codes, out=out, mode="wrap")
+        else:
+            out[:] = column.values
+            if self.reading.gap_numbers:
+                out[np.isin(out, self.reading.gap_numbers)] = np.nan
+            if column.words:
+                out[column.word_rows] = self._numbers(column.words)[column.words.codes]
+        gaps, infinite = _count_unusual(out)
+        if infinite:
+            row = int(np.isinf(out).argmax())
+            raise _not_a_number(variable, _cell(column, row), origin.place(row))
+        return gaps
+
+    def _numbers(self, column: Labels) -> Floats:
+        numbers = (np.nan if self.reading.is_gap(label) else as_number(label) for label in column.labels)
+        return np.array([*(np.inf if number is None else number for number in numbers), np.nan])
+
+
+def checked_weights(weights: Floats, origin: Origin) -> Floats:
+    if len(wrong := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))):
+        raise DataError(
+            f"The weight of {origin.place(wrong[0])} is {weights[wrong[0]]}; "
+            "each row needs a finite weight of 0 or more."
+        )
+    return weights
+
+
+def _cell(column: Labels | Numbers, row: int) -> Any:
+    if isinstance(column, Labels):
+        return column.labels[column.codes[row]]
+    if column.words and len(at := np.flatnonzero(column.word_rows == row)):
+        return _cell(column.words, at[0])
+    return column.values[row].item()
+
+
+def _not_a_number(variable: Variable, value: Any, place: str) -> DataError:
+    fault = "is not a number" if as_number(value) is None else "is infinite"
+    return DataError(
+        f"The column {variable.name!r} holds {value!r} in {place}, which {fault}. "
+        f"Correct it, or call it a gap with {option('gaps', str(value).strip())}."
+    )
+
+
+def _unknown_state(variable: Variable, value: Any, place: str) -> Exception:
+    found = f"The column {variable.name!r} holds {value!r} in {place}"
+    if variable.edges is None or (number := as_number(value)) is None:
+        return UnknownName(f"{found}, which is not one of its states. {suggestion(value, variable.states)}")
+    if np.isinf(number):
+        return _not_a_number(variable, value, place)
+    return DataError(f"{found}, but its bins run from {variable.edges[0]:g} to {variable.edges[-1]:g}.")
+
+
+@kernel
+def _look_up(positions: Array, table: Codes, codes: Codes) -> tuple[int, int]:
+    """Write `table[position + 1]` for each row; return how many are negative, and the lowest."""
+    gaps, lowest = 0, 0
+    for row in range(len(codes)):
+        codes[row] = table[np.uint32(np.int64(positions[row]) + 1)]
+    for row in range(len(codes)):
+        gaps += int(codes[row] < 0)
+        lowest = min(lowest, codes[row])
+    return gaps, lowest
+
+
+@kernel
+def _bin(values: Floats, edges: Floats, codes: Codes) -> None:
+    for row in range(len(codes)):
+        value = values[row]
+        low, size = 0, len(edges) - 1
+        while size > 1:  # a binary search with no branch to mispredict
+            half = size // 2
+            low += half * (edges[low + half] <= value)
+            size -= half
+        inside = edges[0] <= value <= edges[-1] and abs(value) < np.inf
+        codes[row] = low if inside else MISSING if value != value else _UNKNOWN
+
+
+@kernel
+def _count_unusual(values: Floats) -> tuple[int, int]:
+    """How many values are NaN, and how many infinite."""
+    gaps, infinite = 0, 0
+    for row in range(len(values)):
+        gaps += int(values[row] != values[row])
+        infinite += int(abs(values[row]) == np.inf)
+    return gaps, infinite

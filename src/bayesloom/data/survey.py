@@ -1,0 +1,99 @@
+"""What a column holds, in a form that adds over chunks: all that choosing its variable needs."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayesloom.data.adapters import FREE_TEXT, threads_for
+from bayesloom.data.columns import Chunk, Column, Labels, Origin, Unusable, for_kernel
+from bayesloom.data.variable import MOST_STATES
+from bayesloom.runtime.arrays import Array, Ints
+from bayesloom.runtime.kernel import interpreted, kernel
+from bayesloom.runtime.threads import in_threads
+
+# "id", "patient_id", "PassengerId", "index", and the names that row numbers get when they have none.
+_IDENTIFIER = re.compile(r"(?i:(.*[\W_])?(id|uuid)|index|row[\W_]?(id|no|number)?|unnamed: 0)|.*[a-z]I[dD]")
+
+
+class Sighting(NamedTuple):
+    """How often a label occurs, and where it first does."""
+
+    times: int
+    origin: Origin
+    row: int
+
+
+@dataclass(frozen=True)
+class Survey:
+    """labels: those seen. numbers: how many more cells hold numbers too varied to list.
+
+    declared: the labels that the column's type lists, in order, where all chunks agree on them.
+    serial: the name is that of an identifier, and those varied numbers are all whole.
+    """
+
+    labels: dict[Any, Sighting] = field(default_factory=dict)
+    numbers: int = 0
+    declared: tuple[Any, ...] | None = None
+    serial: bool = False
+    textual: bool = False
+    unusable: Unusable | None = None
+
+    def __add__(self, other: "Survey") -> "Survey":
+        if unusable := self.unusable or other.unusable:
+            return Survey(unusable=unusable)
+        if not (self.labels or self.numbers) or not (other.labels or other.numbers):
+            return self if self.labels or self.numbers else other
+        labels = dict(self.labels)
+        for label, seen in other.labels.items():
+            first = labels.get(label)
+            labels[label] = seen if first is None else first._replace(times=first.times + seen.times)
+        if len(labels) > 2 * MOST_STATES:
+            return Survey(unusable=FREE_TEXT)
+        declared = self.declared if self.declared == other.declared else None
+        serial, textual = self.serial and other.serial, self.textual or other.textual
+        return Survey(labels, self.numbers + other.numbers, declared, serial, textual)
+
+
+def survey(chunk: Chunk, names: list[str]) -> dict[str, Survey]:
+    def of_column(name: str) -> Survey:
+        return _survey(name, chunk.columns[name], chunk.origin)
+
+    with interpreted(chunk.rows * len(names) < 2_000):
+        return dict(
+            zip(names, in_threads(of_column, names, threads_for(chunk.rows, len(names))), strict=True)
+        )
+
+
+def _survey(name: str, column: Column, origin: Origin) -> Survey:
+    serial = bool(_IDENTIFIER.fullmatch(name))
+    if isinstance(column, Unusable):
+        return Survey(unusable=column)
+    if isinstance(column, Labels):
+        declared = tuple(column.labels) if column.declared else None
+        return Survey(_sightings(column, origin), 0, declared, serial, origin.textual)
+    values, word_rows, words = column
+    labels = _sightings(words, origin, word_rows) if words else {}
+    serial = serial and np.array_equal(values, np.floor(values), equal_nan=True)
+    return Survey(labels, len(values) - (len(words.codes) if words else 0), None, serial, origin.textual)
+
+
+def _sightings(column: Labels, origin: Origin, rows: Array | None = None) -> dict[Any, Sighting]:
+    times, firsts = np.zeros((2, len(column.labels) + 2), np.int64)
+    _tally(for_kernel(column.codes), times, firsts)
+    return {
+        label: Sighting(count, origin, first if rows is None else int(rows[first]))
+        for label, count, first in zip(column.labels, times[1:].tolist(), firsts[1:].tolist(), strict=False)
+        if count
+    }
+
+
+@kernel
+def _tally(codes: Array, times: Ints, firsts: Ints) -> None:
+    """Count each code and note its first row, both at `code + 1`."""
+    for row in range(len(codes)):
+        slot = np.uint32(np.int64(codes[row]) + 1)
+        if times[slot] == 0:
+            firsts[slot] = row
+        times[slot] += 1
