@@ -1,0 +1,118 @@
+"""Learning the parameters of a given structure."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from bayesloom.errors import ModelError, OptionError, listing
+from bayesloom.graph.dag import DAG, Names, as_names
+from bayesloom.model.causes import Deterministic
+from bayesloom.model.network import BayesNet
+from bayesloom.parameters.priors import DEFAULT_PRIOR
+from bayesloom.parameters.problem import Options, check_columns, pose
+from bayesloom.parameters.solving import solve
+from bayesloom.parameters.template import Hidden, open_template
+
+
+def fit(
+    structure: DAG | BayesNet,
+    table: Any,
+    *,
+    prior: Any = DEFAULT_PRIOR,
+    method: str = "auto",
+    hidden: Hidden = None,
+    fixed: Names = (),
+    experience: Any = None,
+    weights: Any = None,
+    kinds: Mapping[str, Any] | None = None,
+    counts: Names = (),
+    max_iterations: int = Options.max_iterations,
+    tolerance: float = Options.tolerance,
+    accelerate: bool = Options.accelerate,
+    restarts: int | None = None,
+    draws: int = Options.draws,
+    chains: int = Options.chains,
+    seed: int = 0,
+) -> BayesNet:
+    """Learn the parameters of a graph, or of a network whose arcs, states and kinds of node are kept.
+
+    Every row is used: gaps bring EM, which starts from a given network's own numbers. `NoisyMax` nodes
+    learn their effects without being expanded, and `Deterministic` nodes stay as they are.
+
+    prior: a BDeu equivalent sample size (0 is maximum likelihood), "laplace" or "jeffreys"; or a mapping
+        from nodes to one of those or to an array of prior counts.
+    method: "auto", "em" or "monte-carlo-em" for an estimate. "gibbs", "gaussian" and "posterior" also
+        keep the posterior in the network, for `fit_posterior`.
+    hidden: nodes without a column, each with its number of states. One that the graph lacks becomes a
+        parent of every column, which gives latent classes and mixtures.
+    fixed: nodes of a network that keep their parameters.
+    experience: use the network's own tables as the prior, each row worth this many cases; or a mapping
+        from nodes to that.
+    weights, kinds: a column or array of row weights; "discrete" or "continuous" by column.
+    counts: columns to model as Poisson counts.
+    max_iterations, tolerance, accelerate: EM stops at this many passes, or when a round gains less than
+        this many nats a row. Without acceleration each iteration is a textbook EM step.
+    restarts: the number of random starts for hidden variables; by default 10.
+    draws, chains: how many posterior draws to keep in all, and from how many Gibbs chains.
+
+    >>> dag = bl.DAG(["Day", "Dinner"], [("Day", "Dinner")])
+    >>> bl.fit(dag, bl.example("dinner"), prior=0)["Dinner"]
+    P(Dinner | Day)
+    Day      Cooks  Orders
+    Weekday  0.25   0.75
+    Weekend  0.6    0.4
+    """
+    options = Options(max_iterations, tolerance, accelerate, restarts, draws, chains, seed)
+    informed, fixed = isinstance(structure, BayesNet), as_names(fixed)
+    if not informed and (fixed or experience is not None):
+        raise OptionError(
+            "fixed and experience need a network with tables, and this structure is only a graph."
+        )
+    net, source = open_template(structure, table, hidden, as_names(counts), kinds, weights)
+    problem = pose(net, source, prior, informed=informed, fixed=fixed, experience=_by_node(net, experience))
+    check_columns(problem.tally.gaps, problem.tally.rows, as_names(hidden or ()))
+    facts = {
+        "prior": prior if np.isscalar(prior) else "by node",
+        "hidden": as_names(hidden or ()),
+        "fixed": fixed,
+        "undirected": net.undirected,
+    }
+    return solve(problem, method, options, {name: fact for name, fact in facts.items() if fact != ()})
+
+
+def update(
+    net: BayesNet, table: Any, *, experience: Any = None, weights: Any = None, seed: int = 0
+) -> BayesNet:
+    """A fitted network after further rows. On complete rows this equals fitting on all of them at once.
+
+    A network that was not fitted needs `experience`: how many cases each row of its tables is worth, or a
+    mapping from nodes to that. Nodes that were hidden or fixed in the fit stay so.
+
+    >>> dinner = bl.example("dinner")
+    >>> net = bl.fit(bl.DAG(["Dinner"]), dinner[:4], prior=0)
+    >>> bl.update(net, dinner[4:]) == bl.fit(net, dinner, prior=0)
+    True
+    """
+    if not isinstance(net, BayesNet):
+        raise ModelError(f"Only a BayesNet can be updated, not a {type(net).__name__}. For a graph, use fit.")
+    past = net.report or {}
+    hidden, fixed = ([name for name in past.get(fact, ()) if name in net] for fact in ("hidden", "fixed"))
+    known = dict.fromkeys(net.experience) | _by_node(net, experience)
+    learners = (node.name for node in net.nodes if not isinstance(node, Deterministic))
+    if novices := [name for name in learners if name not in known and name not in fixed]:
+        raise OptionError(
+            f"The network does not say how many cases lie behind {listing(novices)}. "
+            "Give experience, the number that each row of a table is worth, or fit it afresh."
+        )
+    _, source = open_template(net, table, hidden, weights=weights)
+    problem = pose(net, source, DEFAULT_PRIOR, informed=True, fixed=fixed, experience=known)
+    facts = {name: past[name] for name in ("prior", "hidden", "fixed", "undirected") if name in past}
+    facts["rows"] = past.get("rows", 0) + problem.tally.rows
+    return solve(problem, "auto", Options(seed=seed), facts)
+
+
+def _by_node(net: BayesNet, experience: Any) -> dict[str, Any]:
+    if isinstance(experience, Mapping):
+        return {name: cases for name, cases in experience.items() if cases is not None}
+    return {} if experience is None else dict.fromkeys(net, experience)
