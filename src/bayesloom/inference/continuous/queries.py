@@ -1,0 +1,232 @@
+"""Exact answers about networks with continuous nodes: the counterparts of those for discrete ones."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+
+import numpy as np
+
+from bayesloom.data.dataset import Dataset
+from bayesloom.data.variable import Variables
+from bayesloom.errors import ImpossibleEvidence, listing
+from bayesloom.inference.beliefs import Beliefs
+from bayesloom.inference.continuous.batches import (
+    Batch,
+    Solver,
+    batches,
+    checked,
+    flagged,
+    one_batch,
+    solver_of,
+)
+from bayesloom.inference.continuous.blocks import Block
+from bayesloom.inference.continuous.mixture import Components, CountMixture, JointMixture, Mixture
+from bayesloom.inference.continuous.propagation import (
+    Posterior,
+    completions,
+    conditional_draws,
+    conditional_moments,
+    expectations,
+    posterior,
+)
+from bayesloom.inference.evidence import Findings
+from bayesloom.inference.exact.discrete import check_possible, likelihood_factors
+from bayesloom.model.continuous import Gaussian
+from bayesloom.model.factor import Factor
+from bayesloom.model.network import BayesNet
+from bayesloom.model.node import shape_of
+from bayesloom.runtime.arrays import Array, Codes, Floats
+from bayesloom.runtime.random import random_key
+from bayesloom.runtime.settings import check_memory
+from bayesloom.runtime.threads import spans
+from bayesloom.stats.moments import Moments
+
+
+def continuous_beliefs(net: BayesNet, findings: Findings, targets: Sequence[str] | None) -> Beliefs:
+    discrete, row = net.variables.discrete, findings.row(net)
+    batch = one_batch(solver_of(net), row.codes, row.values, flagged(net, targets))
+    asked = _discrete_among(net, targets)
+    found = posterior(batch, [(variable,) for variable in asked], likelihood_factors(findings))
+    check_possible(log_evidence := found.log_evidence.item())
+    starts = discrete.state_starts
+    probabilities = np.zeros(starts[-1])
+    for variable, belief in zip(asked, found.beliefs, strict=True):
+        probabilities[starts[variable] : starts[variable + 1]] = belief[:, 0]
+    marginals = _Marginals(net, targets, batch, found)
+    return Beliefs(net, targets, probabilities, log_evidence if any(findings) else 0.0, continuous=marginals)
+
+
+class _Marginals(Mapping[str, Mixture]):
+    """The continuous targets' mixtures, each made when it is asked for."""
+
+    def __init__(self, net: BayesNet, targets: Sequence[str] | None, batch: Batch, found: Posterior) -> None:
+        self._variables, self._batch, self._found = net.variables.continuous, batch, found
+        self._names = (
+            self._variables.names if targets is None else [x for x in targets if x in self._variables]
+        )
+
+    def __getitem__(self, name: str) -> Mixture:
+        node, found = self._variables.position(name), self._found
+        kind = CountMixture if self._batch.solver.layout.structure.poisson[node] else Mixture
+        return kind.deferred(
+            found.means.item(node), found.variances.item(node), partial(self._components, node)
+        )
+
+    def _components(self, node: int) -> Components:
+        batch, found = self._batch, self._found
+        for block, shares in found.shares if np.isnan(batch.values[node, 0]) else ():
+            if node in block.system.nodes[block.system.owned]:
+                entries = np.flatnonzero(shares)
+                means, variances = np.empty((2, len(entries)))
+                for start, stop in spans(len(entries), 4096):
+                    codes, values = (np.repeat(part, stop - start, 1) for part in (batch.codes, batch.values))
+                    codes[block.system.scope] = np.unravel_index(entries[start:stop], block.system.sizes)
+                    solved = conditional_moments(batch._replace(codes=codes, values=values), block)
+                    means[start:stop], variances[start:stop] = solved[0][node], solved[1][node]
+                # States that this node does not depend on give it the same component again.
+                pairs, places = np.unique(means + 1j * variances, return_inverse=True)
+                return Components(np.bincount(places, shares[entries, 0]), pairs.real, pairs.imag)
+        return Components(np.ones(1), found.means[node], found.variances[node])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def __reduce__(self) -> tuple:
+        return dict, (dict(self),)
+
+
+def continuous_joint(net: BayesNet, names: Sequence[str], findings: Findings) -> Factor | JointMixture:
+    """A `Factor` if every name is discrete, and otherwise a mixture."""
+    solver, row, factors = solver_of(net), findings.row(net), likelihood_factors(findings)
+    discrete, continuous = net.variables.discrete, net.variables.continuous
+    named = Variables(net.variables[name] for name in names)
+    if not len(named.continuous):
+        batch = one_batch(solver, row.codes, row.values, flagged(net, ()))
+        found = posterior(batch, [_discrete_among(net, names)] if names else [], factors)
+        check_possible(found.log_evidence.item())
+        return Factor(named, found.beliefs[0].reshape(shape_of(named)) if names else 1)
+    # The joint is the expected statistics of an idle child of the named nodes and of all that they vary with.
+    plan = solver.plan(row.codes, row.values, flagged(net, names))
+    unknown = (continuous.position(name) for name in named.continuous.names if name not in findings.numbers)
+    others = sorted({key for node in unknown for key in plan.scope(node)})
+    keys = list(dict.fromkeys([*named.discrete.names, *(discrete.names[key] for key in others)]))
+    entries = math.prod(float(len(discrete[key].states)) for key in keys)
+    check_memory(64 * entries * (len(named.continuous) + 2) ** 2, f"The joint posterior of {listing(names)}")
+    probe = Gaussian("probe", 0, 1, dict.fromkeys(named.continuous.names, 0), keys).within(net.variables)
+    solver, last = Solver(net, probe), len(continuous)
+    values, wanted = np.append(row.values, [[np.nan]], axis=0), np.arange(last + 1) == last
+    starts = solver.layout.equations.tally_starts
+    tallies = np.zeros(starts[-1])
+    log_evidence, _ = expectations(one_batch(solver, row.codes, values, wanted), np.ones(1), tallies, factors)
+    check_possible(log_evidence.item())
+    moments = solver.layout.structure.moments(last, tallies[starts[last] :])
+    return JointMixture(
+        named.continuous.names, list(named.discrete), moments.select(range(len(named.continuous)))
+    )
+
+
+def continuous_rows(net: BayesNet, data: Dataset, targets: Sequence[str] | None) -> dict[str, Array]:
+    """Columns `X=state`, or `X.mean` and `X.variance`, for each target, and then `log_evidence`.
+
+    An impossible row has log evidence −inf, and zeros in the other columns.
+    """
+    variables = [net.variables[name] for name in (net if targets is None else targets)]
+    asked, wanted = _discrete_among(net, targets), flagged(net, targets)
+    titles = [
+        [f"{v.name}={state}" for state in v.states] or [f"{v.name}.mean", f"{v.name}.variance"]
+        for v in variables
+    ]
+    check_memory(
+        8 * data.rows * sum(map(len, titles)), "The answer", "Name fewer targets, or write to a file."
+    )
+    answers, log_evidence = [np.empty((len(own), data.rows)) for own in titles], np.empty(data.rows)
+    for rows, batch in batches(solver_of(net), data, wanted):
+        found = posterior(batch, [(variable,) for variable in asked])
+        log_evidence[rows], beliefs = found.log_evidence, iter(found.beliefs)
+        for variable, answer in zip(variables, answers, strict=True):
+            if variable.discrete:
+                answer[:, rows] = next(beliefs)
+            else:
+                node = net.variables.continuous.position(variable.name)
+                answer[0, rows], answer[1, rows] = found.means[node], found.variances[node]
+    impossible, columns = np.flatnonzero(log_evidence == -np.inf), {}
+    for own, answer in zip(titles, answers, strict=True):
+        answer[:, impossible] = 0
+        columns.update(zip(own, answer, strict=True))
+    return columns | {"log_evidence": log_evidence}
+
+
+def continuous_best(
+    net: BayesNet, data: Dataset, likelihoods: Mapping[int, Floats] | None = None
+) -> tuple[Dataset, Floats]:
+    """Each row's most probable states, with the means of its numbers given those, and its log probability.
+
+    That is of the states and the observations together; unobserved numbers are integrated out. An
+    impossible row has −inf, and keeps its gaps.
+    """
+    codes, values, logs = data.codes.copy(), data.values.copy(), np.empty(data.rows)
+    factors = likelihood_factors(Findings({}, dict(likelihoods or {}), {}))
+    for rows, batch in batches(solver_of(net), data, flagged(net, ())):
+        states, logs[rows] = completions(batch, factors)
+        possible = logs[rows] > -np.inf
+        means = conditional_moments(*_given_states(net, batch, states))[0]
+        codes[:, rows[possible]], values[:, rows[possible]] = states[:, possible], means[:, possible]
+    return Dataset(data.variables, codes, values, data.weights), logs
+
+
+def continuous_completions(
+    net: BayesNet, data: Dataset, seed: int, repeats: int = 1, likelihoods: Mapping[int, Floats] | None = None
+) -> Dataset:
+    """Each row `repeats` times over, with its gaps drawn exactly from their posterior."""
+    check_memory(24 * len(net) * data.rows * repeats, "The samples", "Draw fewer, or write them to a file.")
+    codes, values = (np.repeat(part, repeats, axis=1) for part in (data.codes, data.values))
+    factors = likelihood_factors(Findings({}, dict(likelihoods or {}), {}))
+    for number, (rows, batch) in enumerate(
+        batches(solver_of(net), data, flagged(net, ())) if repeats else ()
+    ):
+        states, logs = completions(batch, factors, int(random_key(seed, number, 0)), repeats)
+        if data.rows > 1 and logs.min() == -np.inf:
+            raise ImpossibleEvidence(f"Row {rows[logs.argmin()] + 1:,} is impossible under this network.")
+        check_possible(logs.min())
+        places = (rows[:, None] * repeats + np.arange(repeats)).ravel()
+        codes[:, places] = states
+        values[:, places] = conditional_draws(
+            *_given_states(net, batch, states), int(random_key(seed, number, 1))
+        )
+    weights = None if data.weights is None else np.repeat(data.weights, repeats)
+    return Dataset(data.variables, codes, values, weights)
+
+
+def continuous_draws(net: BayesNet, findings: Findings, n: int, seed: int) -> Dataset:
+    """`n` exact draws from the posterior."""
+    return continuous_completions(net, findings.row(net), seed, n, findings.likelihoods)
+
+
+def expected_statistics(net: BayesNet, data: Dataset) -> tuple[Floats, Floats, dict[str, Moments]]:
+    """The E-step: each row's log-likelihood, expected counts, and each continuous node's expected moments.
+
+    Counts are laid out like `net.flat.values`, and moments are of the continuous parents and then the node.
+    """
+    solver, weights = solver_of(net), np.ones(data.rows) if data.weights is None else data.weights
+    starts = solver.layout.equations.tally_starts
+    logs, counts, tallies = np.empty(data.rows), np.zeros(len(net.flat.values)), np.zeros(starts[-1])
+    for rows, batch in batches(solver, data, flagged(net, None)):
+        logs[rows], more = expectations(batch, weights[rows], tallies)
+        counts += more
+    parts = enumerate(zip(net.variables.continuous.names, np.split(tallies, starts[1:-1]), strict=True))
+    return logs, counts, {name: solver.layout.structure.moments(node, part) for node, (name, part) in parts}
+
+
+def _discrete_among(net: BayesNet, names: Sequence[str] | None) -> Sequence[int]:
+    discrete = net.variables.discrete
+    return range(len(discrete)) if names is None else [discrete.position(x) for x in names if x in discrete]
+
+
+def _given_states(net: BayesNet, batch: Batch, states: Codes) -> tuple[Batch, Block]:
+    """The batch with its discrete gaps filled, which leaves one block."""
+    codes = np.maximum(states, 0)
+    plan = checked(batch.solver.plan(codes, batch.values, flagged(net, None)))
+    return batch._replace(plan=plan, codes=codes), plan.blocks[0]
