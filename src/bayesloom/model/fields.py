@@ -108,7 +108,9 @@ def grid_field(
     variables = Cells(weights.shape[:2], _labels(states, weights.shape[-1]))
     cells = np.arange(len(variables)).reshape(weights.shape[:2])
     across, down = np.stack([cells[:, :-1], cells[:, 1:]], -1), np.stack([cells[:-1], cells[1:]], -1)
-    return _field(variables, weights, [(across, pairwise), (down, pairwise if vertical is None else vertical)])
+    return _field(
+        variables, weights, [(across, pairwise), (down, pairwise if vertical is None else vertical)]
+    )
 
 
 def _weights(values: Any, kind: str) -> Floats:
@@ -121,7 +123,9 @@ def _weights(values: Any, kind: str) -> Floats:
 def _unary(values: Any, *axes: str) -> Floats:
     weights = _weights(values, "unary")
     if weights.ndim != len(axes) + 1 or not weights.size:
-        raise ModelError(f"The unary weights have shape {weights.shape}, and need ({', '.join(axes)}, states).")
+        raise ModelError(
+            f"The unary weights have shape {weights.shape}, and need ({', '.join(axes)}, states)."
+        )
     return weights
 
 
@@ -139,7 +143,9 @@ def _field(variables: Variables, unary: Floats, groups: list[tuple[Ints, Any]]) 
     for ends, given in groups:
         tables, shared, separate = _weights(given, "pairwise"), (size, size), (*ends.shape[:-1], size, size)
         if tables.shape not in (shared, separate):
-            raise ModelError(f"The pairwise weights have shape {tables.shape}, and need {shared} or {separate}.")
+            raise ModelError(
+                f"The pairwise weights have shape {tables.shape}, and need {shared} or {separate}."
+            )
         step = 0 if tables.shape == shared else size * size
         table_starts.append(sum(map(len, values)) + step * np.arange(ends.size // 2))
         scopes.append(ends.ravel())

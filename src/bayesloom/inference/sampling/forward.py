@@ -1,17 +1,18 @@
 """Forward sampling: each variable is drawn after its parents, for many rows at once."""
 
-from graphlib import TopologicalSorter
 from typing import NamedTuple
 
 import numpy as np
 
 from bayesloom.data.dataset import MISSING, Dataset
 from bayesloom.errors import TooLarge
+from bayesloom.inference.walks import locate, parents_first, table_size
 from bayesloom.model.continuous import Poisson
 from bayesloom.model.flat import Flat
 from bayesloom.model.network import BayesNet
-from bayesloom.runtime.arrays import Array, Codes, Floats, Ints
+from bayesloom.runtime.arrays import Codes, Ints
 from bayesloom.runtime.kernel import kernel
+from bayesloom.runtime.random import random_key, uniform
 from bayesloom.runtime.threads import for_each, spans
 
 _CELLS_AT_ONCE = 1 << 20
@@ -24,12 +25,6 @@ class Cascade(NamedTuple):
 
     cumulative: Flat
     order: Ints
-
-
-def parents_first(flat: Flat) -> Ints:
-    """The variables of a directed `Flat` in topological order."""
-    parents = {variable: flat.scope(variable)[:-1].tolist() for variable in range(len(flat.cardinalities))}
-    return np.fromiter(TopologicalSorter(parents).static_order(), np.int64)
 
 
 def cascade_of(net: BayesNet) -> Cascade:
@@ -46,12 +41,7 @@ def cumulated(flat: Flat) -> Flat:
 
 def rows_at_once(variables: int) -> int:
     """How many rows make one kernel call."""
-    return min(max(_CELLS_AT_ONCE // max(variables, 1), 64), 8192)
-
-
-def stream(seed: int, *branch: int) -> np.uint64:
-    """The key of one of a seed's independent streams of random numbers; see `uniform`."""
-    return np.random.SeedSequence(seed, spawn_key=branch).generate_state(1, np.uint64)[0]
+    return min(max(_CELLS_AT_ONCE // max(variables, 1), 1), 8192)
 
 
 def forward_sample(net: BayesNet, n: int, seed: int = 0, part: int = 0) -> Dataset:
@@ -62,23 +52,25 @@ def forward_sample(net: BayesNet, n: int, seed: int = 0, part: int = 0) -> Datas
 
     def fill(span: tuple[int, int]) -> None:
         start, stop = span
-        key = stream(seed, part, start)
+        key = random_key(seed, part, start)
         drawn = np.full((len(cascade.order), stop - start), MISSING, np.int16)
         draw_forward(cascade, key, drawn)
         codes[:, start:stop] = drawn[: len(codes)]
         if not net.discrete:
-            block = Dataset(variables, drawn[: len(codes)], np.empty((len(values), stop - start)))
-            _draw_numbers(net, block, np.random.default_rng(key))
+            block = Dataset(variables, drawn[: len(codes)], np.full((len(values), stop - start), np.nan))
+            draw_numbers(net, block, np.random.default_rng(key))
             values[:, start:stop] = block.values
 
     for_each(fill, spans(n, rows_at_once(len(cascade.order))))
     return Dataset(variables, codes, values)
 
 
-def _draw_numbers(net: BayesNet, block: Dataset, generator: np.random.Generator) -> None:
-    """Fill the continuous columns. No discrete node has a continuous parent, so they can come last."""
+def draw_numbers(net: BayesNet, block: Dataset, generator: np.random.Generator) -> None:
+    """Fill the continuous columns that are empty. No discrete node has a continuous parent, so they come last."""
     for node in (net[name] for name in net.dag.topological_order() if not net[name].states):
         row, column = tuple(map(block.column, node.parents)), block.column(node.name)
+        if not np.isnan(column[0]):
+            continue
         if isinstance(node, Poisson):
             if node.rate.max() > _MOST_RATE:
                 raise TooLarge(f"The rate of {node.name!r} is above {_MOST_RATE:g}, too high to sample.")
@@ -90,33 +82,15 @@ def _draw_numbers(net: BayesNet, block: Dataset, generator: np.random.Generator)
 
 
 @kernel
-def uniform(key: np.uint64, counter: int) -> float:
-    """Number `counter` of a stream in [0, 1). SplitMix64 needs no state, so loops over it vectorise."""
-    bits = key + np.uint64(counter) * np.uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return float(np.int64((bits ^ (bits >> np.uint64(31))) >> np.uint64(11))) * 2.0**-53
-
-
-@kernel
-def locate(flat: Flat, factor: int, axes: int, codes: Codes, entries: Array) -> None:
-    """For each row of `codes` (variables, rows), its index into the first `axes` axes of a factor."""
-    for row in range(len(entries)):
-        entries[row] = 0
-    for socket in range(flat.scope_starts[factor], flat.scope_starts[factor] + axes):
-        column, size = codes[flat.scopes[socket]], np.uint32(flat.cardinalities[flat.scopes[socket]])
-        for row in range(len(entries)):
-            entries[row] = entries[row] * size + np.uint32(column[row])
-
-
-@kernel
 def draw_forward(cascade: Cascade, key: np.uint64, codes: Codes) -> None:
     """Draw each missing cell of `codes` (variables, rows) given its parents."""
     flat, rows = cascade.cumulative, codes.shape[1]
     entries, chances, states = np.empty(rows, np.uint32), np.empty(rows), np.empty(rows, np.int16)
     for variable in cascade.order:
         size, column = flat.cardinalities[variable], codes[variable]
-        locate(flat, variable, flat.scope_starts[variable + 1] - flat.scope_starts[variable] - 1, codes, entries)
+        locate(
+            flat, variable, flat.scope_starts[variable + 1] - flat.scope_starts[variable] - 1, codes, entries
+        )
         for row in range(rows):
             entries[row] *= np.uint32(size)
             chances[row] = uniform(key, variable * rows + row)
@@ -141,9 +115,7 @@ def draw_forward(cascade: Cascade, key: np.uint64, codes: Codes) -> None:
 def _cumulate(flat: Flat) -> None:
     """Turn rows into running sums that reach exactly 1, so that no impossible state is ever drawn."""
     for variable in range(len(flat.cardinalities)):
-        size, entries = flat.cardinalities[variable], 1
-        for socket in range(flat.scope_starts[variable], flat.scope_starts[variable + 1]):
-            entries *= flat.cardinalities[flat.scopes[socket]]
+        size, entries = flat.cardinalities[variable], table_size(flat, variable)
         for start in range(flat.table_starts[variable], flat.table_starts[variable] + entries, size):
             for entry in range(start + 1, start + size):
                 flat.values[entry] += flat.values[entry - 1]

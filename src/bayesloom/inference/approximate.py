@@ -1,0 +1,38 @@
+"""The door to every method but the exact one."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from bayesloom.inference.automatic import automatic_beliefs
+from bayesloom.inference.beliefs import Beliefs
+from bayesloom.inference.evidence import Findings
+from bayesloom.inference.loopy.propagation import loopy_beliefs
+from bayesloom.inference.options import FOR_BELIEFS, FOR_EXPLANATIONS, read_options
+from bayesloom.inference.sampling.gibbs import gibbs_beliefs
+from bayesloom.inference.sampling.weighting import weighting_beliefs
+from bayesloom.inference.search import Found, loopy_max_marginals, search
+from bayesloom.model.factor_graph import Model
+from bayesloom.runtime.arrays import Floats
+
+_METHODS = {
+    "auto": automatic_beliefs,
+    "loopy": loopy_beliefs,
+    "weighting": weighting_beliefs,
+    "gibbs": gibbs_beliefs,
+}
+
+
+def approximate_beliefs(
+    model: Model, findings: Findings, targets: Sequence[str] | None, method: str, seed: int, **given: Any
+) -> Beliefs:
+    options = read_options(method, seed, given, FOR_BELIEFS)
+    return _METHODS[method](model, findings, targets, options)
+
+
+def approximate_best(model: Model, findings: Findings, method: str, seed: int, **given: Any) -> Found:
+    return search(model, findings, method, read_options(method, seed, given, FOR_EXPLANATIONS))
+
+
+def approximate_max_marginals(model: Model, findings: Findings, **given: Any) -> tuple[Floats, float]:
+    """By max-product: each state's best case relative to the best of all, and the log probability of that."""
+    return loopy_max_marginals(model, findings, read_options("loopy", 0, given, FOR_EXPLANATIONS))

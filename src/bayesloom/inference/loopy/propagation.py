@@ -1,0 +1,61 @@
+"""Belief propagation from question to answer (Pearl 1988; Kschischang, Frey and Loeliger 2001)."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from bayesloom.errors import OptionError
+from bayesloom.inference.evidence import Findings
+from bayesloom.inference.exact.discrete import check_possible
+from bayesloom.inference.loopy.estimates import bethe_terms, decode, strained, variable_beliefs
+from bayesloom.inference.loopy.join_graph import Partition
+from bayesloom.inference.loopy.results import LoopyBeliefs
+from bayesloom.inference.loopy.schedules import Run, propagate
+from bayesloom.inference.loopy.wiring import factor_graph
+from bayesloom.inference.options import Options
+from bayesloom.inference.reduction import Problem, check_cheaply, problem_of
+from bayesloom.model.factor_graph import Model
+from bayesloom.runtime.arrays import Codes
+
+
+def pass_messages(problem: Problem, options: Options, maximise: bool = False) -> Run:
+    """On the factor graph or, given a cluster size, on a join graph."""
+    if options.cluster_size is None:
+        return propagate(factor_graph(problem), options, maximise)
+    return propagate(Partition(problem, options.cluster_size).wired(), options, maximise)
+
+
+def loopy_beliefs(
+    model: Model, findings: Findings, targets: Sequence[str] | None, options: Options
+) -> LoopyBeliefs:
+    check_discrete(model)
+    run = pass_messages(problem_of(model, findings), options)
+    return beliefs_from(run, model, findings, targets, options.cluster_size)
+
+
+def beliefs_from(
+    run: Run, model: Model, findings: Findings, targets: Sequence[str] | None, cluster_size: int | None
+) -> LoopyBeliefs:
+    problem, terms = run.wiring.problem, bethe_terms(run)
+    log_evidence = run.wiring.log_scale + float(terms.sum())
+    if model.flat.directed and not any(findings):
+        log_evidence = 0.0
+    elif run.exact and strained(run, terms):
+        log_total, variable_beliefs(run)[:] = problem.engine.marginals(problem.unobserved)
+        check_possible(log_evidence := log_total + problem.log_scale)
+    elif not run.exact and not problem.flat.values.all() and problem.log_weights(decoded(run))[0] == -np.inf:
+        check_cheaply(model, findings)
+    return LoopyBeliefs(model, targets, run, log_evidence, cluster_size)
+
+
+def decoded(run: Run) -> Codes:
+    """The assignment that the messages point to, as one row."""
+    return decode(run).astype(np.int16)[:, None]
+
+
+def check_discrete(model: Model) -> None:
+    if not model.discrete:
+        raise OptionError(
+            'Messages pass between discrete variables only. With continuous nodes, use "weighting", "gibbs" '
+            'or "auto".'
+        )

@@ -1,0 +1,150 @@
+"""Laying a problem out as a graph to pass messages on."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayesloom.inference.loopy.messages import Graph, Projections
+from bayesloom.inference.reduction import Problem
+from bayesloom.inference.walks import Incidence, incidence_of, parents_first
+from bayesloom.model.flat import Flat
+from bayesloom.runtime.arrays import Array, Ints, starts_of
+from bayesloom.runtime.kernel import kernel
+from bayesloom.runtime.settings import check_memory
+
+
+@dataclass(frozen=True, eq=False)
+class Wiring:
+    """A factor graph or a join graph. Its nodes are numbered with the variables first.
+
+    clusters: the tables, over the problem's variables.
+    links: the same tables, over the variables that they exchange messages with. In a join graph these
+        include the separators, which are numbered after the problem's own.
+    homes: (the problem's factors,), the cluster that holds each.
+    """
+
+    problem: Problem
+    clusters: Flat
+    links: Flat
+    homes: Ints
+    log_scale: float
+    projections: Projections | None = None
+    bucket_order: Ints | None = None
+
+    @property
+    def variables(self) -> int:
+        return len(self.links.cardinalities)
+
+    @property
+    def nodes(self) -> int:
+        return self.variables + len(self.links.table_starts)
+
+    @cached_property
+    def graph(self) -> Graph:
+        links, clusters = self.links, self.clusters
+        state_starts, message_starts = (
+            starts_of(links.cardinalities),
+            starts_of(links.cardinalities[links.scopes]),
+        )
+        check_memory(16 * (message_starts[-1] + state_starts[-1]), "Belief propagation")
+        prior = np.ones(state_starts[-1])
+        prior[: len(self.problem.prior)] = self.problem.prior
+        table_sizes = np.multiply.reduceat(
+            clusters.cardinalities[clusters.scopes], clusters.scope_starts[:-1]
+        )
+        return Graph(
+            _unsigned(state_starts),
+            prior,
+            _unsigned(self.incidence.starts),
+            _unsigned(message_starts)[self.incidence.sockets],
+            _unsigned(links.scope_starts),
+            _unsigned(message_starts),
+            _unsigned(links.table_starts),
+            _unsigned(table_sizes),
+            links.values,
+        )
+
+    @cached_property
+    def incidence(self) -> Incidence:
+        return incidence_of(self.links)
+
+    @cached_property
+    def scratch_size(self) -> int:
+        return 3 * int(max(self.graph.table_sizes.max(initial=0), self.links.cardinalities.max(initial=1)))
+
+    @cached_property
+    def work(self) -> Ints:
+        """Roughly the operations that firing each node takes."""
+        degrees, arities = np.diff(self.incidence.starts), np.diff(self.links.scope_starts)
+        by_entry = 1 if self.projections is None else 4 * arities
+        return np.concatenate(
+            [2 * self.links.cardinalities * (degrees + 1), by_entry * self.graph.table_sizes + 16]
+        )
+
+    @cached_property
+    def total_work(self) -> int:
+        return int(self.work.sum())
+
+    @cached_property
+    def traversal(self) -> tuple[Ints, int]:
+        """The nodes from the roots outward, and how many roots there are."""
+        return _breadth_first(self.links, self.incidence)
+
+    @cached_property
+    def is_tree(self) -> bool:
+        edges = len(self.links.scopes)
+        return edges <= self.nodes and edges == self.nodes - self.traversal[1]
+
+    @cached_property
+    def order(self) -> Array:
+        """The order of a sequential pass: toward the roots, down the buckets, or from parents to children."""
+        if self.bucket_order is not None:
+            return _unsigned(self.bucket_order)
+        if self.is_tree or not self.problem.original.directed:
+            return _unsigned(self.traversal[0][::-1])
+        ranks = np.argsort(parents_first(self.problem.original))
+        own = np.append(ranks - 0.5, len(ranks))  # a table comes just before its variable, and guides last
+        return _unsigned(
+            np.argsort(np.append(ranks, own[np.minimum(self.problem.origins, len(ranks))]), stable=True)
+        )
+
+
+def factor_graph(problem: Problem) -> Wiring:
+    flat = problem.flat
+    return Wiring(problem, flat, flat, np.arange(len(flat.table_starts)), problem.log_scale)
+
+
+def _unsigned(positions: Array) -> Array:
+    check_memory(8 * int(positions.max(initial=0)), "Belief propagation")
+    return positions.astype(np.uint32)
+
+
+@kernel(inline=True)
+def neighbours(links: Flat, incidence: Incidence, node: int, out: Ints) -> Ints:
+    """The nodes next to one, at the start of `out`."""
+    variables = len(links.cardinalities)
+    if node >= variables:
+        return links.scopes[links.scope_starts[node - variables] : links.scope_starts[node - variables + 1]]
+    sockets = incidence.sockets[incidence.starts[node] : incidence.starts[node + 1]]
+    for index in range(len(sockets)):
+        out[index] = variables + incidence.factors[sockets[index]]
+    return out[: len(sockets)]
+
+
+@kernel
+def _breadth_first(links: Flat, incidence: Incidence) -> tuple[Ints, int]:
+    nodes = len(links.cardinalities) + len(links.table_starts)
+    order, room, seen = np.empty(nodes, np.int64), np.empty(nodes, np.int64), np.zeros(nodes, np.bool_)
+    head = tail = roots = 0
+    for root in range(len(links.cardinalities)):
+        if not seen[root]:
+            order[tail], seen[root] = root, True
+            tail, roots = tail + 1, roots + 1
+        while head < tail:
+            for node in neighbours(links, incidence, order[head], room):
+                if not seen[node]:
+                    order[tail], seen[node] = node, True
+                    tail += 1
+            head += 1
+    return order, roots

@@ -1,0 +1,48 @@
+"""Unweighted cases from weighted ones: each row is one of its own candidates, picked by weight (Rubin 1987)."""
+
+import math
+
+import numpy as np
+
+from bayesloom.inference.reduction import NothingConsistent, check_cheaply
+from bayesloom.inference.sampling.weighting import Particles
+from bayesloom.runtime.arrays import Codes, Floats
+from bayesloom.runtime.random import random_key
+from bayesloom.runtime.threads import in_threads, spans
+
+_EFFECTIVE_CANDIDATES = 50  # for each row; the bias is about the inverse of this
+_LOOKUPS = 2_000_000_000
+_LEAST_PATIENCE = 200  # candidates to try for a row before giving up on it
+
+
+def resampled(particles: Particles, n: int, part: int = 0) -> tuple[Codes, Floats]:
+    """Independent rows, nearly from the posterior: the problem's codes, and the continuous variables."""
+    seed, size = particles.options.seed, particles.rows_at_once
+    log_weights = particles.draw(random_key(seed, 3), size)[1]
+    if log_weights.max() == -math.inf:
+        check_cheaply(particles.model, particles.findings)
+    weights = np.exp(log_weights - max(log_weights.max(), -1e300))
+    efficiency = max(weights.sum() ** 2 / max(weights @ weights, 1), 1) / size
+    affordable = max(_LOOKUPS // (particles.lookups * max(n, 1)), _LEAST_PATIENCE)
+
+    def picked(span: tuple[int, int]) -> tuple[Codes, Floats]:
+        rows = span[1] - span[0]
+        codes = np.empty((len(particles.proposal.cascade.order), rows), np.int16)
+        numbers, best = np.empty((len(particles.estimator.nodes), rows)), np.full(rows, -np.inf)
+        for tried in range(0, affordable, each := size // rows):
+            key = random_key(seed, 3, part, span[0], tried)
+            drawn, logs, cases = particles.draw(key, each * rows)
+            luck = (logs + np.random.default_rng(~key).gumbel(size=len(logs))).reshape(each, rows)
+            better = np.flatnonzero(luck.max(axis=0) > best)
+            winners = luck.argmax(axis=0)[better] * rows + better
+            codes[:, better], best[better] = drawn[:, winners], luck.ravel()[winners]
+            if cases is not None:
+                numbers[:, better] = cases.values[:, winners]
+            if (tried + each) * efficiency >= _EFFECTIVE_CANDIDATES and best.min() > -np.inf:
+                break
+        if best.min() == -np.inf:
+            raise NothingConsistent(f"{affordable:,} samples")
+        return codes, numbers
+
+    codes, numbers = zip(*in_threads(picked, spans(n, max(size // 64, 1))), strict=True)
+    return np.hstack(codes), np.hstack(numbers)
