@@ -47,17 +47,20 @@ Column: TypeAlias = Labels | Numbers | Unusable
 class Origin(NamedTuple):
     """Where some rows come from, and how many came before them there.
 
-    In a `textual` origin, such as a CSV file, numbers are not told from text by their type.
+    In a `textual` origin, such as a CSV file, numbers are not told from text by their type. `lines` has
+    the line of each row in such a file.
     """
 
     name: str | None = None
     start: int = 0
     textual: bool = False
+    lines: Sequence[int] | None = None
 
     def place(self, row: int) -> str:
         if self.name is None:
             return f"row {self.start + row} (counting from 0)"
-        return f"row {self.start + row + 1} of {self.name}"
+        line = "" if self.lines is None else f" (line {self.lines[row]})"
+        return f"row {self.start + row + 1} of {self.name}{line}"
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from bayesloom.data.dataset import Dataset
 from bayesloom.data.encoding import Encoder
 from bayesloom.data.opening import Wanted, is_dask, warn_of_unseen
 from bayesloom.data.options import reading_of
-from bayesloom.data.reading import Files, is_path
+from bayesloom.data.files import Files, is_path
 from bayesloom.data.source import Source
 from bayesloom.data.variable import Variables
 from bayesloom.data.writing import write_chunks
@@ -48,7 +48,7 @@ def map_rows(
     frames: Iterable[tuple[Any, Origin]]
     if is_path(table):
         files = Files(table, reading)
-        present, frames = files.names, files.frames()
+        present, frames = files.names, files.frames({}, blank_rows=True)
     else:
         table = as_frame(table.subsample(table.rows) if isinstance(table, Source) else table)
         present, frames = names_of(table), [(table, Origin())]

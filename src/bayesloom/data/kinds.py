@@ -35,7 +35,7 @@ def choose_variables(
     """A variable for each column that suits one, and what the others hold. Those `needed` must have one."""
     variables, left_out = {}, {}
     for name, survey in surveys.items():
-        choice = _choose(name, survey, reading, name in needed)
+        choice = choose_variable(name, survey, reading, name in needed)
         if isinstance(choice, Variable):
             variables[name] = choice
         elif name in needed:
@@ -50,7 +50,7 @@ def choose_variables(
     return variables, left_out
 
 
-def _choose(name: str, survey: Survey, reading: Reading, needed: bool) -> Variable | Unusable:
+def choose_variable(name: str, survey: Survey, reading: Reading, needed: bool) -> Variable | Unusable:
     if survey.unusable:
         return survey.unusable
     if survey.declared is not None:
@@ -81,7 +81,7 @@ def _choose(name: str, survey: Survey, reading: Reading, needed: bool) -> Variab
             return unusable
     if survey.numbers:
         return Unusable("both varied numbers and text")
-    return _discrete(name, sorted(_one_spelling(name, seen, reading.case), key=_natural_order))
+    return _discrete(name, sorted(_one_spelling(name, seen, reading.case), key=natural_order))
 
 
 def _declared(name: str, labels: Iterable[Any], reading: Reading) -> Variable | Unusable:
@@ -219,7 +219,7 @@ def _is_word(label: str) -> bool:
     return len(letters) > 1 and label in (label.lower(), label.upper(), label.title(), label.capitalize())
 
 
-def _natural_order(label: State) -> tuple[list[Any], str]:
+def natural_order(label: State) -> tuple[list[Any], str]:
     """Text in code-point order, but runs of digits by value: "s2" comes before "s10"."""
     parts = re.split(r"(\d{1,18})", str(label), flags=re.ASCII)
     return [int(part) if index % 2 else part for index, part in enumerate(parts)], str(label)

@@ -13,7 +13,7 @@ from bayesloom.data.dataset import Dataset
 from bayesloom.data.encoding import Encoder, checked_weights
 from bayesloom.data.kinds import choose_variables
 from bayesloom.data.options import Kinds, Reading, kind_option, reading_of
-from bayesloom.data.reading import Files, is_path
+from bayesloom.data.files import Files, is_path
 from bayesloom.data.source import Source
 from bayesloom.data.streaming import Spool, Store
 from bayesloom.data.survey import survey
@@ -163,7 +163,8 @@ def _opened(table: Any, wanted: Wanted, whole: bool) -> Source:
         files = Files(table, reading)
         names = wanted.names(files.names)
         room = settings.memory_limit if whole else settings.memory_limit // 32
-        store = Spool(files.chunks(wanted.request(names)), room)
+        request = wanted.request(names)
+        store = Spool((chunk_of(frame, request, origin) for frame, origin in files.frames(request.forms)), room)
     else:
         frame = as_frame(table)
         names = wanted.names(names_of(frame))

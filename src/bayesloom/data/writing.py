@@ -1,19 +1,93 @@
-"""Writing a table file a chunk at a time."""
+"""Writing a table file a frame at a time, whole or not at all."""
 
-from collections.abc import Iterable
-from typing import Any
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import chain
+from pathlib import Path
+from queue import Full, Queue
+from typing import TYPE_CHECKING, Any
 
-from bayesloom.runtime.files import PathLike, extension, replacing
+from bayesloom.data.files import COLUMNAR
+from bayesloom.data.spelling import escape
+from bayesloom.errors import DataError, FormatError, suggestion
+from bayesloom.runtime.files import COMPRESSIONS, PathLike, extension, open_file, replacing
 
-
-def write_chunks(frames: Iterable[Any], out: PathLike) -> None:
-    import sys
-
+if TYPE_CHECKING:
     import polars as pl
 
-    frame = pl.concat(frames)
+_SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": ","}
+
+
+def write_chunks(frames: Iterable["pl.DataFrame"], out: PathLike) -> None:
+    """Write one or more frames with the same columns as CSV, TSV, Parquet or Arrow; "-" is standard output."""
     if out == "-":
-        sys.stdout.write(frame.write_csv())
-        return
+        return _write_text(frames, ",", sys.stdout.write)
+    kind = extension(out)
+    if kind not in (*_SEPARATORS, *COLUMNAR) or (kind in COLUMNAR and Path(out).suffix.lower() in COMPRESSIONS):
+        choices = [".csv", ".tsv", ".csv.gz", ".parquet", ".arrow"]
+        raise FormatError(f"Cannot write a table as {Path(out).name!r}. {suggestion(kind, choices)}")
     with replacing(out) as draft:
-        frame.write_parquet(draft) if extension(out) == ".parquet" else frame.write_csv(draft)
+        if kind in COLUMNAR:
+            return _write_columnar(iter(frames), draft)
+        with open_file(draft, "wb") as file:
+            return _write_text(frames, _SEPARATORS[kind], lambda text: file.write(text.encode()))
+
+
+def _write_text(frames: Iterable["pl.DataFrame"], separator: str, write: Callable[[str], object]) -> None:
+    import polars as pl
+
+    header = True
+    for whole in frames:
+        names = escape(pl.Series(whole.columns))
+        for frame in whole.iter_slices(2_000_000 // whole.width + 1) if len(whole) else [whole]:
+            safe = pl.DataFrame([_safe(column).alias(name) for column, name in zip(frame, names, strict=True)])
+            write(safe.write_csv(include_header=header, separator=separator))
+            header = False
+
+
+def _safe(column: "pl.Series") -> "pl.Series":
+    import polars as pl
+
+    if isinstance(column.dtype, pl.Enum):
+        labels = column.dtype.categories
+        return column if (safe := escape(labels)) is labels else safe.gather(column.to_physical())
+    if column.dtype.is_nested():
+        raise DataError(f"The column {column.name!r} holds lists or records, which only Parquet and Arrow can.")
+    return escape(column.cast(pl.String)) if column.dtype in (pl.String, pl.Categorical) else column
+
+
+def _write_columnar(frames: Iterator["pl.DataFrame"], path: Path) -> None:
+    """Polars pulls from a thread of its own, so frames are made here, where Ctrl-C lands, and handed over."""
+    from polars.exceptions import PolarsError
+    from polars.io.plugins import register_io_source
+
+    first = next(frames)
+    waiting: Queue[Any] = Queue(1)
+
+    def handed(*_: object) -> Iterator["pl.DataFrame"]:
+        while (frame := waiting.get()) is not None:
+            yield frame
+
+    lazy = register_io_source(handed, schema=first.schema)
+    sink = lazy.sink_parquet if extension(path) in COLUMNAR[:3] else lazy.sink_ipc
+
+    def hand_over(frame: Any) -> None:
+        while not writing.done():
+            with suppress(Full):
+                return waiting.put(frame, timeout=0.05)
+
+    with ThreadPoolExecutor(1) as pool:
+        writing = pool.submit(sink, path)
+        try:
+            for frame in chain([first], frames):
+                hand_over(frame if frame.schema == first.schema else frame.cast(first.schema))
+                if writing.done():
+                    break
+        finally:
+            hand_over(None)
+        try:
+            writing.result()
+        except PolarsError as error:
+            raise OSError(str(error)) from error

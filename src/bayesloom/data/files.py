@@ -1,0 +1,145 @@
+"""Finding the files that a path or glob means, and reading them in order."""
+
+import csv
+import glob
+import os
+import shutil
+import sys
+import tempfile
+import zipfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any, Protocol
+
+from bayesloom.data.columns import Form, Origin
+from bayesloom.data.kinds import natural_order
+from bayesloom.data.options import Reading
+from bayesloom.errors import DataError, FormatError, listing
+from bayesloom.runtime.files import UNREADABLE, extension
+from bayesloom.runtime.progress import progress
+
+if TYPE_CHECKING:
+    import polars as pl
+
+COLUMNAR = (".parquet", ".pq", ".parq", ".arrow", ".feather", ".ipc")
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_SIGNATURES = {b"PAR1": ".parquet", b"\x1f\x8b": ".gz"}
+
+Frames = Iterator[tuple["pl.DataFrame", Origin]]
+
+
+class TableFile(Protocol):
+    """A file, or a part of one, whose header has been read."""
+
+    name: str
+    names: list[str]
+
+    def parts(self) -> Sequence["TableFile"]:
+        """Pieces that can be read apart from each other."""
+
+    def frames(self, forms: Mapping[str, Form], blank_rows: bool) -> Frames:
+        """At least one frame. `forms` says what will be made of them; if empty, they are as in the file."""
+
+
+def is_path(table: Any) -> bool:
+    if isinstance(table, list | tuple):
+        return bool(table) and all(isinstance(path, str | os.PathLike) for path in table)
+    return isinstance(table, str | os.PathLike)
+
+
+class Files:
+    """The files of one table, checked to have the same columns."""
+
+    def __init__(self, table: Any, reading: Reading) -> None:
+        found = [file for path in (table if isinstance(table, list | tuple) else [table]) for file in _find(path)]
+        found = [(path, name) for path, name in found if path.stat().st_size] or found[:1]
+        files = [_open(path, name, reading) for path, name in found]
+        self.names = files[0].names
+        for file in files:
+            if differing := set(file.names) ^ set(self.names):
+                raise DataError(
+                    f"The columns of {file.name} differ from those of {files[0].name}: "
+                    f"only one of them has {listing(sorted(differing))}."
+                )
+        self.parts = [part for file in files for part in file.parts()]
+
+    def frames(self, forms: Mapping[str, Form], blank_rows: bool = False) -> Frames:
+        with progress("Reading", len(self.parts) if len(self.parts) > 1 else None) as advance:
+            for part in self.parts:
+                for frame in frames_of(part, forms, blank_rows):
+                    yield frame
+                    advance(0)
+                advance(1)
+
+
+def frames_of(part: TableFile, forms: Mapping[str, Form], blank_rows: bool) -> Frames:
+    with _naming(part.name):
+        yield from part.frames(forms, blank_rows)
+
+
+@contextmanager
+def _naming(name: str) -> Iterator[None]:
+    """Turn whatever a damaged file raises into one error with the file's name."""
+    from polars.exceptions import PanicException, PolarsError
+
+    damaged = (PolarsError, PanicException, zipfile.BadZipFile, csv.Error, NotImplementedError, FormatError)
+    try:
+        yield
+    except (*UNREADABLE, *damaged) as error:
+        reason = getattr(error, "strerror", None) or str(error).partition("\n")[0]
+        raise FormatError(f"Cannot read {name}: {reason.rstrip('.')}.") from error
+
+
+def _find(given: str | os.PathLike[str]) -> list[tuple[Path, str]]:
+    """Each file's path, and its name for messages."""
+    name = os.fspath(given)
+    if name == "-":
+        return [(_kept(sys.stdin.buffer)[0], "standard input")]
+    path = Path(name).expanduser()
+    with _naming(name):
+        if path.is_fifo():
+            with path.open("rb") as pipe:
+                return [(_kept(pipe)[0], name)]
+        if path.is_dir():
+            matches = [file for file in path.iterdir() if extension(file) in (*COLUMNAR, ".csv", ".tsv")]
+            matches = [file for file in matches if not file.name.startswith((".", "_"))]
+        elif path.exists() or glob.escape(name) == name:
+            path.stat()
+            return [(path.absolute(), name)]
+        else:
+            matches = [Path(match) for match in glob.glob(str(path), recursive=True)]  # noqa: PTH207
+    if not (names := sorted((str(match) for match in matches if match.is_file()), key=natural_order)):
+        raise FormatError(f"No table file {'is in' if path.is_dir() else 'matches'} {name}.")
+    return [(Path(name).absolute(), name) for name in names]
+
+
+@cache
+def _kept(stream: IO[bytes]) -> tuple[Path, object]:
+    """A copy of a stream that can be read only once, and the private folder that holds it until exit."""
+    folder = tempfile.TemporaryDirectory(prefix="bayesloom-")
+    start = stream.read(4)
+    suffix = next((suffix for signature, suffix in _SIGNATURES.items() if start.startswith(signature)), "")
+    path = Path(folder.name, "table" + suffix)
+    with path.open("wb") as file:
+        file.write(start)
+        shutil.copyfileobj(stream, file)
+    return path, folder
+
+
+def _open(path: Path, name: str, reading: Reading) -> TableFile:
+    from bayesloom.data.arff import Arff
+    from bayesloom.data.columnar import Columnar
+    from bayesloom.data.delimited import Delimited
+    from bayesloom.data.excel import sheet_as_csv
+
+    with _naming(name):
+        if extension(path) in COLUMNAR:
+            return Columnar(path, name)
+        if extension(path) == ".arff":
+            return Arff(path, name)
+        if extension(path) in WORKBOOKS:
+            return Delimited(sheet_as_csv(path, name, reading), name, replace(reading, separator=","))
+        return Delimited(path, name, reading)
