@@ -14,6 +14,7 @@ from bayesloom.inference.exact.engine import engine_of
 from bayesloom.inference.query import query
 from bayesloom.model.continuous import Poisson, poisson_log_mass
 from bayesloom.model.network import BayesNet
+from bayesloom.model.node import Node
 from bayesloom.parameters.faults import first_fault
 from bayesloom.parameters.layout import Layout, Parameters, Statistics
 from bayesloom.parameters.priors import weighted_logs
@@ -90,7 +91,13 @@ def _settled_statistics(layout: Layout, data: Dataset) -> Statistics:
 
 
 def _fixed_log_probabilities(layout: Layout, data: Dataset) -> Floats:
-    return sum((node.log_probabilities(data) for node in layout.fixed), np.zeros(data.rows))
+    return sum((_where_known(node, data) for node in layout.fixed), np.zeros(data.rows))
+
+
+def _where_known(node: Node, data: Dataset) -> Floats:
+    """A node's log probability in each row, or 0 where its family has a gap."""
+    unknown = np.any([data.missing(name) for name in (*node.all_parents, node.name)], axis=0)
+    return np.where(unknown, 0, node.log_probabilities(data))
 
 
 def _total(rows: Floats, data: Dataset) -> float:
@@ -125,7 +132,7 @@ def check_possible(layout: Layout, source: Source, parameters: Parameters, compl
         for cell in row.column(variable.name).tolist()
     }
     if complete:
-        node = next(node for node in layout.fixed if np.isneginf(node.log_probabilities(row)[0]))
+        node = next(node for node in layout.fixed if np.isneginf(_where_known(node, row)[0]))
         conflict = {name: cells[name] for name in (*node.all_parents, node.name)}
     else:
         conflict = explained(ImpossibleEvidence(""), cells, partial(query, net, targets=[])).conflict

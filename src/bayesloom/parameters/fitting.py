@@ -109,6 +109,7 @@ def update(
     problem = pose(net, source, DEFAULT_PRIOR, informed=True, fixed=fixed, experience=known)
     facts = {name: past[name] for name in ("prior", "hidden", "fixed", "undirected") if name in past}
     facts["rows"] = past.get("rows", 0) + problem.tally.rows
+    facts["gaps"] = past.get("gaps", 0) + sum(problem.tally.gaps.values())
     return solve(problem, "auto", Options(seed=seed), facts)
 
 

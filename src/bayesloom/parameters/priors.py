@@ -19,6 +19,7 @@ from bayesloom.stats.moments import Moments, moments
 
 DEFAULT_PRIOR = 1.0
 PER_CELL = {"laplace": 1.0, "jeffreys": 0.5}
+_LEAST_DRAWN = 1e-60  # so that rounding to 0 never makes a possible case impossible
 _DESIGN_ROWS = 2000  # sampled to see what values an expert's Gaussian node expects of its parents
 
 
@@ -62,14 +63,20 @@ class Priors:
         nodes = map(regression.estimate, self.layout.continuous, statistics.moments, self.continuous)
         return Parameters(probabilities, list(nodes))
 
+    def posterior_counts(self, statistics: Statistics) -> Floats:
+        """n + α. A row with neither is taken as uniform, so that it has a posterior."""
+        counts = statistics.counts + self.counts
+        return np.where(self.layout.over_rows(counts) > 0, counts, 1.0)
+
     def draw(self, statistics: Statistics, rng: np.random.Generator) -> Parameters:
         """Parameters from the posterior after complete rows."""
         parts = zip(self.layout.continuous, statistics.moments, self.continuous, strict=True)
         # Gamma(a) is Gamma(a + 1) · U^(1/a); in logs that survives counts far below 1.
-        counts = statistics.counts + self.counts
+        counts = self.posterior_counts(statistics)
         with np.errstate(divide="ignore"):
             logs = np.log(rng.standard_gamma(counts + 1)) - rng.standard_exponential(len(counts)) / counts
-        return Parameters(self.layout.softmax(logs), [regression.draw(*part, rng) for part in parts])
+        probabilities = np.maximum(self.layout.softmax(logs), _LEAST_DRAWN * (counts > 0))
+        return Parameters(probabilities, [regression.draw(*part, rng) for part in parts])
 
     def log_density(self, parameters: Parameters) -> float:
         """Σ α·log θ, and the like for continuous nodes: what `estimate` maximises beside the likelihood."""

@@ -1,60 +1,127 @@
 """From a problem to a fitted network: choosing the method, and writing down what was done."""
 
+import math
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
-import numpy as np
-
-from bayesloom.errors import check_choice, warn
+from bayesloom.errors import OptionError, check_choice, listing, warn
 from bayesloom.model.network import BayesNet
-from bayesloom.parameters.em import Run
+from bayesloom.parameters.completion import exact_is_affordable
+from bayesloom.parameters.draws import Draws
+from bayesloom.parameters.em import EM
 from bayesloom.parameters.expectation import Expectation, check_possible
-from bayesloom.parameters.layout import Statistics
+from bayesloom.parameters.gibbs import gibbs
+from bayesloom.parameters.laplace import gaussian_draws
+from bayesloom.parameters.layout import Parameters, Statistics
+from bayesloom.parameters.monte_carlo_em import monte_carlo_em
 from bayesloom.parameters.priors import Priors
 from bayesloom.parameters.problem import Options, Problem
 from bayesloom.parameters.regression import regularisation_notes
-from bayesloom.parameters.starts import run_em
+from bayesloom.parameters.starts import choose_start, smoothed
 
 METHODS = ("auto", "em", "monte-carlo-em", "posterior", "gibbs", "gaussian")
+
+
+class Estimate(NamedTuple):
+    """`parameters` follow from `priors` and `statistics`. `exact` says whether inference was."""
+
+    priors: Priors
+    statistics: Statistics
+    parameters: Parameters
+    exact: bool
+    facts: dict[str, Any]
 
 
 def solve(problem: Problem, method: str, options: Options, facts: Mapping[str, Any]) -> BayesNet:
     """The fitted network, with `facts` in its report."""
     check_choice("method", method, METHODS)
+    layout, first = problem.layout, problem.tally
+    if method == "posterior" and not problem.complete:
+        method = "gaussian" if layout.noisy else "gibbs"
+    sampled = method in ("gibbs", "gaussian")
+    found, draws = (
+        _posterior(problem, method, options) if sampled else (estimate(problem, method, options), None)
+    )
+    if not found.facts["converged"]:
+        warn(_unconverged(found.facts))
+    report = {"rows": first.rows, "gaps": sum(first.gaps.values()), **facts, **found.facts}
+    learned = found.priors.experience(found.statistics)
+    for name, array in draws.arrays.items() if draws else ():
+        learned[name]["draws"] = array
+    experience = {**layout.net.experience, **learned}
+    return layout.network(found.parameters, report=report | _weak_spots(found), experience=experience)
+
+
+def estimate(problem: Problem, method: str, options: Options) -> Estimate:
+    """The best parameters: in closed form, by EM, or by Monte Carlo EM where exact inference costs too much."""
     layout, priors, first = problem.layout, problem.priors, problem.tally
-    report = {"estimator": "closed form", "rows": first.rows, "gaps": sum(first.gaps.values()), **facts}
     if problem.complete:
-        statistics = first.available
-        parameters = priors.estimate(statistics)
+        parameters = priors.estimate(first.available)
         if layout.fixed:
             check_possible(layout, problem.source, parameters, complete=True)
-        report["converged"] = True
+        return Estimate(
+            priors, first.available, parameters, True, {"estimator": "closed form", "converged": True}
+        )
+    exact = method in ("em", "gaussian") or exact_is_affordable(
+        layout.net, problem.source, set(first.gaps), first.rows
+    )
+    priors, start = choose_start(problem, options, exact)
+    expect = Expectation(layout, problem.source)
+    if exact and method != "monte-carlo-em":
+        em = EM(expect.distinct(), priors, first.weight)
+        point = em.at(start)
+        if not math.isfinite(point.expected.log_likelihood):  # the start rules out a row: so loosen it
+            point = em.at(smoothed(problem, point.expected))
+        if not math.isfinite(point.expected.log_likelihood):
+            check_possible(layout, problem.source, point.parameters, complete=False)
+        run = em.run(point, options)
+        facts = {"estimator": "em", "log_likelihood": run.log_likelihood}
     else:
-        priors, run = run_em(problem, options, Expectation(layout, problem.source).distinct())
-        parameters, statistics = run.parameters, run.statistics
-        report |= {"estimator": "em", **_progress_of(run)}
-        if not run.converged:
-            warn(f"EM reached its limit of {options.max_iterations:,} iterations before it converged.")
-    experience = priors.experience(statistics)
-    for name, kept in experience.items():
-        if not problem.complete:
-            kept["expected"] = np.array(1.0)
-    held = {
-        node.name: layout.net.experience[node.name]
-        for node in layout.fixed
-        if node.name in layout.net.experience
-    }
-    report |= _weak_spots(priors, statistics)
-    return layout.network(parameters, report=report, experience=experience | held)
+        start = start if problem.hidden else smoothed(problem, first.available)
+        if layout.fixed:
+            check_possible(layout, problem.source, start, complete=not exact)
+        run = monte_carlo_em(expect, priors, start, options, exact)
+        facts = {"estimator": "monte-carlo-em"}
+    facts |= {"converged": run.converged, "iterations": run.iterations, "trace": run.trace}
+    return Estimate(priors, run.statistics, run.parameters, exact, facts)
 
 
-def _progress_of(run: Run) -> dict[str, Any]:
-    return {name: getattr(run, name) for name in ("converged", "iterations", "log_likelihood", "trace")}
+def _posterior(problem: Problem, method: str, options: Options) -> tuple[Estimate, Draws]:
+    layout = problem.layout
+    if method == "gibbs" and layout.noisy:
+        names = listing(node.name for node in layout.noisy)
+        raise OptionError(
+            f"Gibbs sampling cannot learn the noisy-MAX {names}. Use method='gaussian', or fixed."
+        )
+    # Chains need only be started near the mode.
+    mode = estimate(problem, method, replace(options, tolerance=1e-6) if method == "gibbs" else options)
+    unsupported = (mode.priors.counts + problem.tally.available.counts == 0) & (mode.statistics.counts > 1e-9)
+    if names := [name for name in layout.shapes if layout.part(unsupported, name).any()]:
+        raise OptionError(
+            f"Without a prior, the gaps leave {listing(names)} no posterior. Give a prior above 0."
+        )
+    expect = Expectation(layout, problem.source)
+    if method == "gaussian":
+        draws = gaussian_draws(expect.distinct(), mode.priors, mode.parameters, options)
+        return mode._replace(facts=mode.facts | {"estimator": method}), draws
+    draws, mean, statistics, facts = gibbs(expect, mode.priors, mode.statistics, options, mode.exact)
+    facts = {"estimator": method, "completions": "exact" if mode.exact else "approximate", **facts}
+    return Estimate(mode.priors, statistics, mean, mode.exact, facts), draws
 
 
-def _weak_spots(priors: Priors, statistics: Statistics) -> dict[str, Any]:
+def _unconverged(facts: Mapping[str, Any]) -> str:
+    if "r_hat" in facts:
+        return (
+            f"The Gibbs chains still disagree after {facts['iterations']:,} iterations (R-hat {facts['r_hat']:.2f}). "
+            "Raise max_iterations, or give a stronger prior such as 'laplace'."
+        )
+    return f"EM reached its limit of {facts['iterations']:,} iterations before it converged. Raise max_iterations."
+
+
+def _weak_spots(found: Estimate) -> dict[str, Any]:
     """Where the rows alone could not settle the parameters."""
-    layout = priors.layout
+    priors, statistics, layout = found.priors, found.statistics, found.priors.layout
     empty = layout.over_rows(statistics.counts) == 0
     unseen = (
         {name: int(layout.part(empty, name)[..., 0].sum()) for name in layout.shapes} if empty.any() else {}

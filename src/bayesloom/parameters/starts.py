@@ -9,8 +9,8 @@ from bayesloom.data.dataset import Dataset
 from bayesloom.model.continuous import Gaussian, Poisson
 from bayesloom.model.network import BayesNet
 from bayesloom.model.table import Table
-from bayesloom.parameters.em import EM, Run
-from bayesloom.parameters.expectation import Expectation, check_possible
+from bayesloom.parameters.em import EM
+from bayesloom.parameters.expectation import Expectation
 from bayesloom.parameters.layout import Parameters, Statistics
 from bayesloom.parameters.priors import Priors
 from bayesloom.parameters.problem import Options, Problem, usable_moments
@@ -24,20 +24,11 @@ _PILOT = {"max_iterations": 60, "tolerance": 1e-5}
 _STRAYS = 0.1  # the share of guesses left to chance, so that no start is too sure of itself
 
 
-def run_em(problem: Problem, options: Options, expect: Expectation) -> tuple[Priors, Run]:
-    """EM from the best start. The priors come back too, since hidden variables settle their scale."""
-    priors, start = choose_start(problem, options)
-    em = EM(expect, priors, problem.tally.weight)
-    point = em.at(start)
-    if not math.isfinite(point.expected.log_likelihood):  # the start rules out a row: so loosen it
-        point = em.at(smoothed(problem, point.expected))
-    if not math.isfinite(point.expected.log_likelihood):
-        check_possible(problem.layout, problem.source, point.parameters, complete=False)
-    return priors, em.run(point, options)
+def choose_start(problem: Problem, options: Options, exact: bool) -> tuple[Priors, Parameters]:
+    """With hidden variables, short runs from several guesses compete on a sample of the rows.
 
-
-def choose_start(problem: Problem, options: Options) -> tuple[Priors, Parameters]:
-    """With hidden variables, short runs from several guesses compete on a sample of the rows."""
+    The priors come back too, since only then is the scale of the hidden variables' families known.
+    """
     layout = problem.layout
     hidden = [name for name in problem.hidden if layout.net.dag.children(name)]
     given = problem.informed and all(_tells_apart(layout.net, name) for name in hidden)
@@ -49,6 +40,8 @@ def choose_start(problem: Problem, options: Options) -> tuple[Priors, Parameters
     for restart in range(max(restarts, 1)):
         guessed = _with_guesses(sample, layout.net, hidden, options.random(restart))
         starts.append(smoothed(problem, observed_statistics(layout, guessed)))
+    if not exact:  # without the likelihood there is nothing to compete on
+        return problem.priors, starts[0]
     em = EM(Expectation(layout, sample).distinct(), problem.priors, sample.total_weight)
     runs = []
     with progress("Restarts", len(starts)) as advance:

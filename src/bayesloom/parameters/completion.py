@@ -1,0 +1,116 @@
+"""Filling gaps at random from their posterior: exactly where that is affordable, and else by Gibbs sweeps."""
+
+import zlib
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesloom.data.dataset import Dataset, concatenate
+from bayesloom.data.source import Source
+from bayesloom.inference.exact.engine import engine_of
+from bayesloom.model.network import BayesNet
+from bayesloom.model.node import Node, shape_of
+from bayesloom.parameters.expectation import expected_statistics
+from bayesloom.parameters.layout import Layout, Parameters, Statistics
+from bayesloom.parameters.tally import observed_statistics
+from bayesloom.runtime.arrays import Floats
+from bayesloom.runtime.random import random_key
+from bayesloom.runtime.threads import spans
+
+SWEEPS = 10
+CHEAP_ROW = 1e6  # operations; up to here an exact row is little slower than its sweeps
+CHEAP_PASS = 1e10  # operations; a few seconds
+FEW_ROWS = 500  # planning for each of these on its own takes seconds
+_BLOCK = 8192
+
+
+def exact_is_affordable(net: BayesNet, source: Source, gappy: set[str], rows: int) -> bool:
+    """Whether one plan can serve all the rows at each pass, or they are few and each is cheap alone."""
+    variables, budget = net.variables, max(CHEAP_ROW, CHEAP_PASS / rows)
+    # Rows that alternate between no gaps and all of them make the engine plan for any pattern.
+    codes = np.array([[0, -(name in gappy)] * 16 for name in variables.discrete.names], np.int16)
+    values = np.array(
+        [[0, np.nan if name in gappy else 0] * 16 for name in variables.continuous.names], float
+    )
+    if _operations(net, Dataset(variables, codes.reshape(-1, 32), values.reshape(-1, 32))) <= budget:
+        return True
+    if rows > FEW_ROWS:
+        return False
+    data = source.subsample(rows)
+    hardest = np.argsort(-sum(data.missing(name).astype(int) for name in gappy), kind="stable")[:8]
+    return all(_operations(net, data.take(np.array([row]))) <= budget for row in hardest)
+
+
+def _operations(net: BayesNet, data: Dataset) -> float:
+    cost = engine_of(net).cost(data.codes, counts=True)
+    operations = cost.operations if cost.feasible else np.inf
+    if not net.discrete:
+        from bayesloom.inference.continuous.batches import flagged, solver_of
+
+        operations += 30 * solver_of(net).plan(data.codes, data.values, flagged(net, None)).entries
+    return operations
+
+
+class Completion(NamedTuple):
+    """A way to draw the gaps of any chunk of rows, `repeats` times each. It is picklable."""
+
+    layout: Layout
+    parameters: Parameters
+    exact: bool
+    seed: int
+    repeats: int = 1
+
+    def rows(self, data: Dataset) -> Dataset:
+        """The completed rows, which share out their original's weight."""
+        if not data.rows:
+            return data
+        # A chunk does not know its place in the table, so its contents give it a stream of its own.
+        head = data.take(slice(1024))
+        seed = int(random_key(self.seed, zlib.crc32(head.codes.tobytes() + head.values.tobytes())))
+        drawn = self._discrete(data, seed) if self.layout.net.discrete else self._mixed(data, seed)
+        weights = np.ones(data.rows) if data.weights is None else data.weights
+        return drawn.weighted(np.repeat(weights / self.repeats, self.repeats))
+
+    def statistics(self, data: Dataset) -> Statistics:
+        if self.layout.noisy:  # its effects stay unseen in complete rows, where inference is cheap
+            return expected_statistics(self.layout, self.parameters, self.rows(data))
+        return observed_statistics(self.layout, self.rows(data))
+
+    def _discrete(self, data: Dataset, seed: int) -> Dataset:
+        from bayesloom.inference.sampling.completion import complete_rows
+
+        net, values = self.layout.net, self.layout.flat_values(self.parameters)
+        if self.exact:
+            codes = engine_of(net).draw(data.codes, seed, self.repeats, values=values)[0]
+        else:
+            codes = complete_rows(net.flat, np.repeat(data.codes, self.repeats, axis=1), seed, SWEEPS, values)
+        return Dataset(data.variables, codes[: len(data.codes)], np.empty((0, codes.shape[1])))
+
+    def _mixed(self, data: Dataset, seed: int) -> Dataset:
+        from bayesloom.inference.continuous.queries import continuous_completions
+
+        net = self.layout.network(self.parameters)
+        if self.exact:
+            return continuous_completions(net, data, seed, self.repeats)
+        # States given the numbers, and numbers given the states, are each far cheaper than both together.
+        engine, blocks = engine_of(self.layout.net), []
+        switched = [node for node in net.nodes if node.parents and not node.states]
+        for start, stop in spans(data.rows * self.repeats, _BLOCK):
+            current = block = data.take(np.arange(start, stop) // self.repeats)
+            for sweep in range(SWEEPS):
+                key, factors = int(random_key(seed, start, sweep)), [_densities(x, current) for x in switched]
+                codes = engine.draw(block.codes, key, factors=factors, values=net.flat.values)[0]
+                current = continuous_completions(
+                    net, Dataset(net.variables, codes[: len(block.codes)], block.values), key + 1
+                )
+            blocks.append(current)
+        return concatenate(blocks)
+
+
+def _densities(node: Node, data: Dataset) -> tuple[list[int], Floats]:
+    """A continuous node as a factor on its discrete parents, in each row that shows its family's numbers."""
+    scope, shape = list(map(data.variables.discrete.position, node.parents)), shape_of(node.parent_variables)
+    every = np.zeros((len(data.codes), np.prod(shape), 1), np.int16)  # the last axis spreads over the rows
+    every[scope] = np.indices(shape).reshape(len(shape), -1, 1)
+    unknown = np.any([data.missing(name) for name in (*node.all_parents[len(scope) :], node.name)], axis=0)
+    return scope, np.where(unknown, 0, node.log_probabilities(Dataset(data.variables, every, data.values)))
