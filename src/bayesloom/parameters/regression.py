@@ -1,7 +1,6 @@
 """Gaussian and Poisson nodes from moments: least squares, and the modes of conjugate posteriors."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
@@ -12,6 +11,7 @@ from bayesloom.data.source import Source
 from bayesloom.errors import DataError, listing
 from bayesloom.model.continuous import Gaussian, Poisson
 from bayesloom.model.node import condition
+from bayesloom.parameters.faults import first_fault
 from bayesloom.runtime.arrays import Flags, Floats
 from bayesloom.stats.moments import Family, Moments
 
@@ -179,29 +179,17 @@ def regularisation_notes(node: Gaussian | Poisson, moments: Moments) -> list[str
     return notes
 
 
-@dataclass(frozen=True)
-class _FirstFault:
-    """The first cell among some rows that is no count: its row, column and value."""
-
-    rows: int
-    cell: tuple[int, str, float] | None
-
-    def __add__(self, later: "_FirstFault") -> "_FirstFault":
-        moved = later.cell and (self.rows + later.cell[0], *later.cell[1:])
-        return _FirstFault(self.rows + later.rows, self.cell or moved)
-
-
-def _first_fault(names: Sequence[str], data: Dataset) -> _FirstFault:
-    cells = []
-    for name in names:
-        column = data.column(name)
-        for row in np.flatnonzero((column < 0) | (column > np.floor(column)))[:1]:
-            cells.append((int(row), name, float(column[row])))
-    return _FirstFault(data.rows, min(cells, default=None))
-
-
 def check_counts(source: Source, names: Sequence[str]) -> None:
     """Refuse a negative or fractional value in columns that are to be Poisson."""
-    if names and (cell := source.sum(partial(_first_fault, names)).cell):
-        row, name, value = cell
-        raise DataError(f"Column {name!r}, row {row + 1:,}: {value:g} is no count; use whole numbers from 0.")
+    if names and (fault := first_fault(source, partial(_holds_no_count, names))):
+        number, row = fault
+        name = next(name for name in names if _holds_no_count([name], row))
+        raise DataError(
+            f"Column {name!r}, row {number:,}: {row.column(name).item():g} is no count; "
+            "use whole numbers from 0."
+        )
+
+
+def _holds_no_count(names: Sequence[str], data: Dataset) -> Flags:
+    values = data.select(names).values
+    return ((values < 0) | (values > np.floor(values))).any(axis=0)

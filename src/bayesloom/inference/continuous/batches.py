@@ -13,6 +13,7 @@ from bayesloom.errors import TooLarge
 from bayesloom.inference.continuous.blocks import Layout, Pattern, Plan
 from bayesloom.inference.continuous.equations import Structure, parameter_table
 from bayesloom.inference.exact.engine import Engine, engine_of
+from bayesloom.inference.exact.maximising import maximised_variables
 from bayesloom.model.continuous import Gaussian, Poisson
 from bayesloom.model.network import BayesNet
 from bayesloom.runtime.arrays import Array, Codes, Flags, Floats
@@ -45,7 +46,7 @@ class Solver:
         self.layout = _layout(structure)
         self.parameters = np.concatenate([parameter_table(node).ravel() for node in nodes])
         self.exact = any(isinstance(node, Gaussian) and not node.variance.all() for node in nodes)
-        self.flat = net.flat
+        self.flat, self.maximised = net.flat, maximised_variables(net)
         self.engine: Engine = self.layout.engines.setdefault(net.flat.scopes.tobytes(), engine_of(net))
         self.planning = _PLANNING[0] + _PLANNING[1] * len(net)
 

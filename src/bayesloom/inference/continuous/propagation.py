@@ -96,7 +96,9 @@ def completions(
 
     def run(weighed: RowFactors) -> tuple[Codes, Floats]:
         if seed is None:
-            return solver.engine.best(batch.codes, factors=[*factors, *weighed], values=solver.tables)
+            return solver.engine.best(
+                batch.codes, factors=[*factors, *weighed], values=solver.tables, maximised=solver.maximised
+            )
         return solver.engine.draw(
             batch.codes, seed, repeats, factors=[*factors, *weighed], values=solver.tables
         )

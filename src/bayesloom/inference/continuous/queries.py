@@ -31,6 +31,7 @@ from bayesloom.inference.continuous.propagation import (
 )
 from bayesloom.inference.evidence import Findings
 from bayesloom.inference.exact.discrete import check_possible, likelihood_factors
+from bayesloom.inference.exact.engine import RowFactors
 from bayesloom.model.continuous import Gaussian
 from bayesloom.model.factor import Factor
 from bayesloom.model.network import BayesNet
@@ -131,7 +132,7 @@ def continuous_joint(net: BayesNet, names: Sequence[str], findings: Findings) ->
 def continuous_rows(net: BayesNet, data: Dataset, targets: Sequence[str] | None) -> dict[str, Array]:
     """Columns `X=state`, or `X.mean` and `X.variance`, for each target, and then `log_evidence`.
 
-    An impossible row has log evidence −inf, and zeros in the other columns.
+    An impossible row has log evidence −inf, and NaN in the other columns.
     """
     variables = [net.variables[name] for name in (net if targets is None else targets)]
     asked, wanted = _discrete_among(net, targets), flagged(net, targets)
@@ -154,7 +155,7 @@ def continuous_rows(net: BayesNet, data: Dataset, targets: Sequence[str] | None)
                 answer[0, rows], answer[1, rows] = found.means[node], found.variances[node]
     impossible, columns = np.flatnonzero(log_evidence == -np.inf), {}
     for own, answer in zip(titles, answers, strict=True):
-        answer[:, impossible] = 0
+        answer[:, impossible] = np.nan
         columns.update(zip(own, answer, strict=True))
     return columns | {"log_evidence": log_evidence}
 
@@ -168,7 +169,7 @@ def continuous_best(
     impossible row has −inf, and keeps its gaps.
     """
     codes, values, logs = data.codes.copy(), data.values.copy(), np.empty(data.rows)
-    factors = likelihood_factors(Findings({}, dict(likelihoods or {}), {}))
+    factors = _factors(likelihoods)
     for rows, batch in batches(solver_of(net), data, flagged(net, ())):
         states, logs[rows] = completions(batch, factors)
         possible = logs[rows] > -np.inf
@@ -183,7 +184,7 @@ def continuous_completions(
     """Each row `repeats` times over, with its gaps drawn exactly from their posterior."""
     check_memory(24 * len(net) * data.rows * repeats, "The samples", "Draw fewer, or write them to a file.")
     codes, values = (np.repeat(part, repeats, axis=1) for part in (data.codes, data.values))
-    factors = likelihood_factors(Findings({}, dict(likelihoods or {}), {}))
+    factors = _factors(likelihoods)
     for number, (rows, batch) in enumerate(
         batches(solver_of(net), data, flagged(net, ())) if repeats else ()
     ):
@@ -205,7 +206,9 @@ def continuous_draws(net: BayesNet, findings: Findings, n: int, seed: int) -> Da
     return continuous_completions(net, findings.row(net), seed, n, findings.likelihoods)
 
 
-def expected_statistics(net: BayesNet, data: Dataset) -> tuple[Floats, Floats, dict[str, Moments]]:
+def expected_statistics(
+    net: BayesNet, data: Dataset, likelihoods: Mapping[int, Floats] | None = None
+) -> tuple[Floats, Floats, dict[str, Moments]]:
     """The E-step: each row's log-likelihood, expected counts, and each continuous node's expected moments.
 
     Counts are laid out like `net.flat.values`, and moments are of the continuous parents and then the node.
@@ -214,10 +217,14 @@ def expected_statistics(net: BayesNet, data: Dataset) -> tuple[Floats, Floats, d
     starts = solver.layout.equations.tally_starts
     logs, counts, tallies = np.empty(data.rows), np.zeros(len(net.flat.values)), np.zeros(starts[-1])
     for rows, batch in batches(solver, data, flagged(net, None)):
-        logs[rows], more = expectations(batch, weights[rows], tallies)
+        logs[rows], more = expectations(batch, weights[rows], tallies, _factors(likelihoods))
         counts += more
     parts = enumerate(zip(net.variables.continuous.names, np.split(tallies, starts[1:-1]), strict=True))
     return logs, counts, {name: solver.layout.structure.moments(node, part) for node, (name, part) in parts}
+
+
+def _factors(likelihoods: Mapping[int, Floats] | None) -> RowFactors:
+    return likelihood_factors(Findings({}, dict(likelihoods or {}), {}))
 
 
 def _discrete_among(net: BayesNet, names: Sequence[str] | None) -> Sequence[int]:
