@@ -1,58 +1,119 @@
 """BIF, the Bayesian Interchange Format 0.15, as JavaBayes, bnlearn, aGrUM and pgmpy write it."""
 
-import math
+import itertools
 import re
+from collections.abc import Iterator
 from functools import partial
 
-import numpy as np
-
 from bayesloom.errors import FormatError
-from bayesloom.formats.blocks import C_COMMENTS, Block, Document, numbers, words
-from bayesloom.formats.builder import Declared, Draft, at_line
+from bayesloom.formats.blocks import C_COMMENTS, Block, Document, quoted
+from bayesloom.formats.builder import Declared, Draft
+from bayesloom.formats.locating import Misread, at_line
+from bayesloom.formats.numerals import numbers, spelt, spelt_rows, words
+from bayesloom.formats.properties import apply_property, describe_network
+from bayesloom.formats.rows import Rows, family, separated
+from bayesloom.formats.writing import Dialect, prepare
+from bayesloom.model.network import Annotation, BayesNet
 from bayesloom.model.node import Node
-from bayesloom.runtime.files import to_text
+
+_TYPE = re.compile(r"\btype\s+discrete\s*\[\s*(\d{1,9})\s*\]$")
+_KEYWORD = r"(?!(?:network|variable|probability|property|type|discrete|default|table)$)"
+# What aGrUM's reader takes, which is the strictest. To it, 1e3 is a number and no state.
+_NAME = rf"{_KEYWORD}(?:[A-Za-z_]|[0-9]+[A-DF-Za-df-z_])[A-Za-z0-9_.\-]*"
+_HAZARDS = r"[;{}/]|v(?=ariable)|p(?=robability)"
+DIALECT = Dialect("BIF", node=_NAME, state=rf"{_NAME}|-?[0-9]+", comment="// {}")
 
 
 def read(data: bytes) -> Draft:
-    document, draft = Document(to_text(data), C_COMMENTS), Draft()
+    if data[:100].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):  # Weka gives XMLBIF this extension
+        from bayesloom.formats import xmlbif
+
+        return xmlbif.read(data)
+    document, draft = Document(data, C_COMMENTS), Draft()
+    tables = []
     for block in document.root.blocks:
-        keyword, rest = re.match(r"(\w*)\s*(.*)", block.header, re.S).groups()
+        keyword, rest = block.split_header()
+        if keyword == "network":
+            draft.name = document.text(rest)
+            describe_network(draft, _properties(document, block))
+        elif keyword == "variable":
+            with at_line(block.line):
+                _declare(document, draft, block, document.text(rest))
+        elif keyword == "probability":
+            tables.append((block, rest))
+        else:
+            raise block.unexpected("network, variable or probability")
+    for block, rest in tables:
         with at_line(block.line):
-            if keyword == "variable":
-                node = draft.declare(document.text(rest), block.line)
-                node.states = document.names(words(block.blocks[0].body))
-            elif keyword == "probability":
-                child, *parents = document.names(words(rest.replace("|", " ")))
-                draft.define(child, parents, block.line, partial(_node, document, draft, block))
+            draft.define(
+                family(document, draft, rest), block.line, partial(_node, document, draft), block.body
+            )
     return draft
 
 
-def _node(document: Document, draft: Draft, block: Block, node: Declared) -> Node:
-    table = np.full((*draft.shape(node), len(node.states)), math.nan)
-    for statement in block.statements():
+def _properties(document: Document, block: Block) -> list[str]:
+    statements = map(str.strip, block.body.split(";"))
+    return [
+        document.text(text.removeprefix("property")) for text in statements if text.startswith("property")
+    ]
+
+
+def _declare(document: Document, draft: Draft, block: Block, name: str) -> None:
+    types = [(int(found[1]), inner) for inner in block.blocks if (found := _TYPE.search(inner.header))]
+    if len(types) != 1:
+        raise FormatError(f"{name!r} needs one statement like 'type discrete [2] {{ yes, no }};'.")
+    [(count, listed)] = types
+    node = draft.declare(name, block.line, separated(document, listed.body, count))
+    if not node.states or "" in node.states:  # a wrong count is common, and harmless if the tables fit
+        raise FormatError(f"line {listed.line}: {name!r} needs a name for each of its states.")
+    for text in _properties(document, block):
+        apply_property(draft, node, text)
+
+
+def _node(document: Document, draft: Draft, node: Declared) -> Node:
+    rows, table = Rows(), None
+    for statement in filter(None, map(str.strip, node.source.split(";"))):
         if statement[0] == "(":
-            labels, _, row = statement.rpartition(")")
-            at = [draft[p].states.index(s) for p, s in zip(node.parents, document.names(words(labels)))]
-            table[tuple(at)] = numbers(words(row))
-        elif statement.startswith(("table", "default")):
-            return draft.table(node, numbers(words(statement)[1:]), child_first=True)
-    return draft.table(node, table)
+            rows.add(statement)
+        elif statement.startswith("table") and table is None:
+            table = numbers(words(statement.removeprefix("table")))
+        elif statement.startswith("default"):
+            rows.default = statement.removeprefix("default")
+        elif statement.startswith("property"):
+            rows.noisy_max |= statement.replace("=", " ").split() == ["property", "function", "max"]
+        else:
+            raise Misread(f"A row of {node.name!r} is expected in place of {statement[:40]!r}.", statement)
+    if table is None:
+        return rows.node(document, draft, node, lambda parent: parent.states)
+    if rows.labels:
+        raise FormatError(f"{node.name!r} has both a whole table and single rows.")
+    return draft.table(node, table, child_first=True)
 
 
-def write(net) -> str:
-    import itertools
+def write(model: object) -> str:
+    net, ending = prepare(model, DIALECT)
+    return "\n".join([*_lines(net), ending])
 
-    lines = ["network unknown {\n}"]
+
+def _lines(net: BayesNet) -> Iterator[str]:
+    yield f"network {quoted(net.name, _HAZARDS) if net.name else 'unknown'} {{"
+    if net.description:
+        yield f"  property description = {quoted(net.description, _HAZARDS)};"
+    yield "}"
     for node in net.nodes:
-        lines.append(
-            f"variable {node.name} {{\n  type discrete [ {len(node.states)} ] {{ {', '.join(map(str, node.states))} }};\n}}"
-        )
-    for node in net.nodes:
-        lines.append(f"probability ( {node.name}{' | ' * bool(node.parents)}{', '.join(node.parents)} ) {{")
-        labels = itertools.product(*(map(str, p.states) for p in node.parent_variables))
-        for label, row in zip(labels, node.probabilities.reshape(-1, len(node.states)).tolist()):
-            lines.append(
-                f"  {'(' + ', '.join(label) + ')' if label else 'table'} {', '.join(map(repr, row))};"
-            )
-        lines.append("}")
-    return "\n".join(lines) + "\n"
+        title, description, position = net.annotations.get(node.name, Annotation())
+        yield f"variable {node.name} {{"
+        yield f"  type discrete [ {len(node.states)} ] {{ {', '.join(map(str, node.states))} }};"
+        for key, text in (("label", title), ("description", description)):
+            if text:
+                yield f"  property {key} = {quoted(text, _HAZARDS)};"
+        if position:
+            yield f"  property position = ({spelt(position[0])}, {spelt(position[1])});"
+        yield "}"
+    for name in net:
+        node = net[name]
+        yield f"probability ( {name}{' | ' * bool(node.parents)}{', '.join(node.parents)} ) {{"
+        labels = itertools.product(*(map(str, parent.states) for parent in node.parent_variables))
+        for label, row in zip(labels, spelt_rows(node.probabilities, ", "), strict=True):
+            yield f"  ({', '.join(label)}) {row};" if label else f"  table {row};"
+        yield "}"

@@ -1,49 +1,66 @@
 """The syntax that BIF, DSC, NET and DNE share: comments, strings, and `header { statement; ... }` blocks.
 
-Comments are dropped and each string is swapped for a short word, `"7"`. What is left can be cut up with
-`str.split`, a whole table at a time, which is what lets Python keep up with a parser written in C++.
+Comments are dropped and each string is swapped for a short word such as `"7"`. What is left can be cut up
+with `str.split`, a whole table at a time, which is what lets Python keep up with parsers written in C++.
 """
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-
-import numpy as np
 
 from bayesloom.errors import FormatError
 from bayesloom.formats.limits import check_nesting
-from bayesloom.runtime.arrays import Floats
+from bayesloom.formats.locating import Misread, line_at
+from bayesloom.formats.numerals import words
+from bayesloom.runtime.files import to_text
 
-STRING = r'"((?:[^"\\]++|\\.)*+)("?)'
 C_COMMENTS = r"//[^\n]*|/\*.*?(?:\*/|\Z)"
-_MASKED = re.compile(r'"(\d+)"')
-_SEPARATORS = str.maketrans("(),", "   ")
+_STRING = r'"((?:[^"\\]++|\\.)*+)("?)'
+_ESCAPE = re.compile(r'\\(["\\nrt]|\n[ \t]*|u00[0-9a-f]{2})')
+_ESCAPED = {"\\": "\\", '"': '"', "n": "\n", "r": "\r", "t": "\t"}
 
 
 @dataclass(slots=True)
 class Block:
-    """`header { body }`. The blocks within it are taken out of `body`, and leave their line breaks."""
+    """`header { body }`. The blocks within it are taken out of `body`, but for their line breaks."""
 
     header: str
     line: int
     body: str = ""
     blocks: list["Block"] = field(default_factory=list)
 
-    def statements(self) -> Iterator[str]:
-        return filter(None, map(str.strip, self.body.split(";")))
+    def split_header(self) -> tuple[str, str]:
+        """The header's keyword, and what follows it."""
+        found = re.match(r"\w*", self.header)
+        keyword = found[0] if found else ""
+        return keyword, self.header[len(keyword) :].strip()
 
-    def fields(self) -> dict[str, str]:
-        """The statements of the form `name = value`."""
-        pairs = [statement.partition("=") for statement in self.body.split(";")]
-        return {name.strip(): value.strip() for name, equals, value in pairs if equals}
+    def fields(self, sign: str = "=") -> dict[str, str]:
+        """The statements, each of the form `name = value`."""
+        fields = {}
+        for statement in self.body.split(";"):
+            name, found, value = statement.partition(sign)
+            if found:
+                fields[name.strip()] = value.strip()
+            elif name and not name.isspace():
+                raise Misread(
+                    f"{name.strip()[:40]!r} should have the form 'name {sign} value;'.", name.strip()
+                )
+        return fields
+
+    def unexpected(self, expected: str) -> FormatError:
+        return FormatError(
+            f"line {self.line}: A block starts with {self.header[:40]!r}, not with {expected}."
+        )
 
 
 class Document:
-    """A text's blocks, and the strings that were taken out of it."""
+    """A file's blocks, and the strings that were taken out of it."""
 
-    def __init__(
-        self, text: str, comments: str, unescape: Callable[[str], str] = str, string: str = STRING
-    ) -> None:
+    def __init__(self, data: bytes, comments: str) -> None:
+        text = to_text(data)
+        if "\r" in text:
+            text = text.replace("\r\n", "\n").replace("\r", "\n")
         numbered: dict[str, int] = {}
 
         def mask(match: re.Match[str]) -> str:
@@ -51,74 +68,68 @@ class Document:
             if match[1] is None:
                 return breaks or " "
             if not match[2]:
-                raise FormatError(
-                    f"line {text.count(chr(10), 0, match.start()) + 1}: A quotation is not closed."
-                )
+                raise FormatError(f"line {line_at(text, match.start())}: A quotation is not closed.")
             return f' "{numbered.setdefault(match[1], len(numbered))}" {breaks}'
 
-        if "\r" in text:
-            text = text.replace("\r\n", "\n").replace("\r", "\n")
-        self.root = _blocks(re.sub(f"(?s){string}|{comments}", mask, text))
-        self._strings = {f'"{number}"': unescape(string) for string, number in numbered.items()}
+        plain = not any(mark in text for mark in '"/%')  # much quicker than a search that finds nothing
+        self.root = _parse(text if plain else re.sub(f"(?s){_STRING}|{comments}", mask, text))
+        self._strings = {f'"{number}"': _ESCAPE.sub(_unescape, string) for string, number in numbered.items()}
 
-    def names(self, words: Sequence[str]) -> list[str]:
+    def names(self, items: Sequence[str]) -> list[str]:
         """Words, bare or quoted, as the names that they spell."""
-        return list(map(self._strings.get, words, words))
+        return list(map(self._strings.get, items, items))
 
     def text(self, value: str) -> str:
         """A value with its strings put back. Strings side by side are joined."""
-        if value in self._strings:
-            return self._strings[value]
         parts = value.split()
         return ("" if all(part in self._strings for part in parts) else " ").join(self.names(parts))
 
+    def listed(self, value: str) -> list[str]:
+        """The names in a list in round brackets."""
+        if value and (value[0] + value[-1] != "()" or "=" in value):
+            raise Misread("A list must be in round brackets, and end with ';'.", value)
+        return self.names(words(value))
 
-def _blocks(text: str) -> Block:
-    path: list[tuple[Block, list[str]]] = [(Block("", 1), [])]
+
+def _unescape(match: re.Match[str]) -> str:
+    """A backslash at the end of a line continues the string."""
+    return chr(int(match[1][1:], 16)) if match[1][0] == "u" else _ESCAPED.get(match[1], "")
+
+
+def quoted(text: object, hazards: str = "") -> str:
+    """A string on one line. Characters that match `hazards` would upset other readers, so go by number."""
+    inner = str(text).translate({ord(character): f"\\{letter}" for letter, character in _ESCAPED.items()})
+    if hazards:
+        inner = re.sub(rf'\\"|{hazards}', lambda found: f"\\u{ord(found[0][-1]):04x}", inner)
+    return f'"{inner}"'
+
+
+def _parse(text: str) -> Block:
+    path: list[tuple[Block, list[str]]] = [
+        (Block("", 1), [])
+    ]  # the open blocks, and the parts of their bodies
     line = 1
-    *closed, rest = text.split("}")
-    for closes, piece in [*((True, piece) for piece in closed), (False, rest)]:
+    pieces = text.split("}")
+    for count, piece in enumerate(pieces, 1):
         *openings, tail = piece.split("{")
         for opening in openings:
             before, semicolon, header = opening.rpartition(";")
             line += opening.count("\n")
-            block = Block(header.strip(), line - header.lstrip().count("\n"))
+            breaks = header.lstrip().count("\n")
+            block = Block(header.strip(), line - breaks)
             path[-1][0].blocks.append(block)
-            path[-1][1].append(before + semicolon)
-            path.append((block, []))
+            path[-1][1].append(before + semicolon + "\n" * (header.count("\n") - breaks))
+            path.append((block, ["\n" * breaks]))
             check_nesting(len(path) - 1)
         line += tail.count("\n")
         block, parts = path.pop()
         block.body = "".join([*parts, tail])
-        if closes and not path:
-            raise FormatError(f"line {line}: This '}}' closes nothing.")
+        if count < len(pieces):
+            if not path:
+                raise FormatError(f"line {line}: This '}}' closes nothing.")
+            path[-1][1].append("\n" * (line - block.line))
     if path:
         raise FormatError(f"line {block.line}: The file ends before this block is closed with '}}'.")
-    if stray := tail.strip("; \t\n\x00\x1a"):
-        raise FormatError(
-            f"line {line - tail.lstrip().count(chr(10))}: {stray[:40]!r} is not followed by a block."
-        )
+    if stray := re.search(r"[^\s;\x00\x1a].{0,39}", block.body):
+        raise FormatError(f"line {line_at(block.body, stray.start())}: {stray[0]!r} is outside any block.")
     return block
-
-
-def words(text: str) -> list[str]:
-    """The items of a list, however it is bracketed and separated."""
-    return text.replace(",", " ").replace("(", " ").replace(")", " ").split()
-
-
-def numbers(items: Sequence[str]) -> Floats:
-    try:
-        return np.fromiter(map(float, items), np.float64, len(items))
-    except ValueError as error:
-        raise FormatError(
-            f"A number is expected in place of {str(error).partition(': ')[2][:40]}."
-        ) from error
-
-
-def point(text: str) -> tuple[float, float] | None:
-    """A position. One that makes no sense is no reason to refuse a file."""
-    try:
-        x, y = map(float, words(text))
-    except ValueError:
-        return None
-    return (x, y) if abs(x) + abs(y) < 1e15 else None

@@ -1,41 +1,116 @@
 """Loading and saving: from a file's extension to the module that knows its format."""
 
+import re
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from bayesloom.errors import BayesloomError, FormatError
+from bayesloom.errors import FormatError, OptionError
 from bayesloom.formats.builder import Draft
-from bayesloom.formats.limits import MOST_BYTES
+from bayesloom.formats.limits import MOST_BYTES, MOST_UNPACKED_BYTES
+from bayesloom.formats.locating import in_file
 from bayesloom.graph.dag import DAG
-from bayesloom.runtime.files import PathLike, extension, read_bytes, write_bytes
+from bayesloom.model.network import BayesNet
+from bayesloom.runtime.files import COMPRESSIONS, PathLike, extension, read_bytes, write_bytes
+from bayesloom.runtime.settings import readable_bytes
 
-FORMATS = {".json": "native", ".bif": "bif", ".uai": "uai"}
-
-
-def _module(path: PathLike) -> Any:
-    if extension(path) not in FORMATS:
-        raise FormatError(f"{Path(path).name} does not end in one of {', '.join(FORMATS)}.")
-    return import_module(f"bayesloom.formats.{FORMATS[extension(path)]}")
-
-
-def _read(path: PathLike, finish: Any) -> Any:
-    module, data = _module(path), read_bytes(path, MOST_BYTES)
-    try:
-        found = module.read(data)
-        return finish(found) if isinstance(found, Draft) else found
-    except BayesloomError as error:
-        raise FormatError(f"{path}: {error}") from error
+# By extension: the module, which is imported only when it is used, its reader and its writer.
+FORMATS: dict[str, tuple[str, str | None, str | None]] = {
+    ".json": ("native", "read", "write"),
+    ".bif": ("bif", "read", "write"),
+    **dict.fromkeys([".xml", ".xmlbif", ".bifxml", ".xbif", ".xml03"], ("xmlbif", "read", "write")),
+    ".net": ("hugin", "read", "write"),
+    ".oobn": ("hugin", "read", None),
+    ".xdsl": ("xdsl", "read", "write"),
+    **dict.fromkeys([".dne", ".dnet"], ("netica", "read", "write")),
+    ".dsc": ("dsc", "read", "write"),
+    ".uai": ("uai", "read", "write"),
+    ".txt": ("graphs", "read", "model_string"),
+    ".csv": ("graphs", "read_arc_table", "arc_table"),
+    **dict.fromkeys([".dot", ".gv"], ("diagrams", None, "dot")),
+    **dict.fromkeys([".mmd", ".mermaid"], ("diagrams", None, "mermaid")),
+}
+_BINARY = {".neta": "In Netica, save it as .dne.", ".hkb": "In Hugin, save it as .net."}
 
 
 def load(path: PathLike) -> Any:
-    return _read(path, Draft.network)
+    """The model in a file. The format follows the extension, and `.gz`, `.bz2` or `.xz` may come after it.
+
+    The result is a `BayesNet`, or else the `FactorGraph`, `DAG` or classifier that the file holds. Evidence
+    that was saved in the file is offered as the network's `findings`, and is not applied.
+
+    >>> bl.save(bl.example("fish"), "fish.bif")
+    >>> bl.load("fish.bif") == bl.example("fish")
+    True
+    """
+    found, data = _read(path)
+    if not isinstance(found, Draft):
+        return found
+    from bayesloom.formats.renaming import restored
+
+    with in_file(path):
+        return restored(found.network(), data)
 
 
-def load_structure(path: PathLike) -> DAG:
-    found = _read(path, Draft.structure)
+def load_structure(source: PathLike) -> DAG:
+    """The graph in any model file, even one whose probabilities are unknown, or in a bnlearn model string.
+
+    >>> bl.load_structure("[Rain][Wet|Rain]").arcs
+    (('Rain', 'Wet'),)
+    """
+    if isinstance(source, str) and re.fullmatch(r"\s*\[.*\]\s*", source, re.DOTALL):
+        from bayesloom.formats.graphs import read_model_string
+
+        with in_file("The model string"):
+            return read_model_string(source)
+    found, data = _read(source)
+    with in_file(source):
+        if isinstance(found, Draft):
+            from bayesloom.formats.renaming import restored_structure
+
+            return restored_structure(found.structure(), data)
+        if not isinstance(found, BayesNet | DAG):
+            raise FormatError(f"It holds a {type(found).__name__}, and no directed graph.")
     return found if isinstance(found, DAG) else found.dag
 
 
 def save(model: Any, path: PathLike) -> None:
-    write_bytes(path, _module(path).write(model).encode())
+    """Write a network, factor graph, DAG or fitted classifier, whole or not at all.
+
+    The format follows the extension. Only `.json` keeps everything; another format refuses a node that it
+    cannot hold, and a warning lists any names that had to change.
+
+    >>> bl.save(bl.example("jars"), "jars.json.gz")
+    """
+    write = _function(path, writing=True)
+    with in_file(path):
+        try:
+            data = write(model).encode()
+        except UnicodeError as error:
+            raise FormatError(f"A name or a description is not valid Unicode: {error}.") from error
+        if len(data) > (limit := _limit(path)):
+            raise FormatError(f"It would be larger than the limit of {readable_bytes(limit)} for loading.")
+    write_bytes(path, data)
+
+
+def _limit(path: PathLike) -> int:
+    return MOST_UNPACKED_BYTES if Path(path).suffix.lower() in COMPRESSIONS else MOST_BYTES
+
+
+def _function(path: PathLike, writing: bool) -> Any:
+    if not isinstance(path, str) and not hasattr(path, "__fspath__"):
+        raise OptionError(f"A file's path is needed, not a {type(path).__name__}.")
+    functions = {ending: (module, names[writing]) for ending, (module, *names) in FORMATS.items()}
+    module, name = functions.get(extension(path), ("", None))
+    if name is None:
+        endings = ", ".join(ending for ending, (_, function) in functions.items() if function)
+        advice = _BINARY.get(extension(path), f"Its name must end in one of {endings}.")
+        raise FormatError(f"Cannot {'write' if writing else 'read'} {path} as a model. {advice}")
+    return getattr(import_module(f"bayesloom.formats.{module}"), name)
+
+
+def _read(path: PathLike) -> tuple[Any, bytes]:
+    """A model or a draft of one, and the file's contents."""
+    read, data = _function(path, writing=False), read_bytes(path, _limit(path))
+    with in_file(path):
+        return read(data), data

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Mapping
 
 from bayesloom.data.variable import State, Variable, Variables
 from bayesloom.errors import FormatError
-from bayesloom.formats.builder import in_file
 from bayesloom.formats.limits import MOST_UNPACKED_BYTES
+from bayesloom.formats.locating import in_file
 from bayesloom.formats.uai import Words
 from bayesloom.model.factor_graph import Model
 from bayesloom.runtime.files import PathLike, read_bytes
@@ -31,7 +31,9 @@ def load_evidence(path: PathLike, model: Model) -> dict[str, State]:
         for position, code in zip(numbers[1::2], numbers[2::2], strict=True):
             variable = _variable(model, position)
             if code >= len(variable.states):
-                raise FormatError(f"Variable {position} has {len(variable.states)} states, so no state {code}.")
+                raise FormatError(
+                    f"Variable {position} has {len(variable.states)} states, so no state {code}."
+                )
             if evidence.setdefault(variable.name, variable.states[code]) != variable.states[code]:
                 raise FormatError(f"Variable {position} is observed in two states.")
         return evidence

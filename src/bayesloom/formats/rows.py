@@ -1,0 +1,120 @@
+"""Distributions as BIF and DSC give them: rows labelled with parent states, in any order."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+
+import numpy as np
+
+from bayesloom.errors import FormatError, suggestion
+from bayesloom.formats.blocks import Document
+from bayesloom.formats.builder import Declared, Draft
+from bayesloom.formats.locating import Misread
+from bayesloom.formats.numerals import numbers, words
+from bayesloom.model.node import Node
+from bayesloom.runtime.arrays import Floats, Ints
+
+
+def separated(document: Document, text: str, count: int) -> list[str]:
+    """Names, hopefully `count` of them. Commas may be left out, and bnlearn leaves spaces in bare names."""
+    parts = text.split(",")
+    items = [part.strip() for part in parts] if len(parts) == count else text.replace(",", " ").split()
+    return document.names(items)
+
+
+def family(document: Document, draft: Draft, header: str) -> list[str]:
+    """The names in `(child | parent, parent)`, where JavaBayes writes neither bar nor commas."""
+    if header[:1] + header[-1:] != "()":
+        raise FormatError("A table's node and its parents must be in round brackets.")
+    parts = [part.strip() for part in header[1:-1].replace("|", ",").split(",")]
+    return document.names(
+        [name for part in parts for name in ([part] if part in draft.nodes else part.split())]
+    )
+
+
+@dataclass
+class Rows:
+    """The statements of one probability block, still as text."""
+
+    labels: list[str] = field(default_factory=list)
+    rows: list[str] = field(default_factory=list)
+    default: str = ""
+    noisy_max: bool = False
+
+    def add(self, statement: str) -> None:
+        """Take `(label) numbers`."""
+        label, _, row = statement.rpartition(")")
+        self.labels.append(label[1:])
+        self.rows.append(row)
+
+    def node(
+        self,
+        document: Document,
+        draft: Draft,
+        node: Declared,
+        spelling: Callable[[Declared], Sequence[object]],
+    ) -> Node:
+        """`spelling` gives the labels that stand for a parent's states."""
+        codes, values = self._codes(document, draft, node, spelling), self._values(node, self.rows)
+        if self.noisy_max and node.parents and ((codes > 0).sum(0) <= 1).all():
+            return _noisy_max(draft, node, codes, values)
+        shape = draft.shape(node)
+        table = np.full(
+            (*shape, len(node.states)), self._values(node, [self.default])[0] if self.default else np.nan
+        )
+        places = np.ravel_multi_index(tuple(codes), shape) if shape else np.zeros(len(values), np.int64)
+        if len(places) and (repeats := np.bincount(places)[places]).max() > 1:
+            label = self.labels[repeats.argmax()]
+            raise Misread(f"{node.name!r} has the row ({document.text(label)}) more than once.", f"({label})")
+        table.reshape(-1, len(node.states))[places] = values
+        return draft.table(node, table)
+
+    def _codes(
+        self,
+        document: Document,
+        draft: Draft,
+        node: Declared,
+        spelling: Callable[[Declared], Sequence[object]],
+    ) -> Ints:
+        """(parents, rows)."""
+        count = len(node.parents)
+        labels = [separated(document, label, count) for label in self.labels]
+        if any(len(label) != count for label in labels):
+            wrong = next(text for text, label in zip(self.labels, labels, strict=True) if len(label) != count)
+            raise Misread(
+                f"Each row of {node.name!r} needs a state for each of {count} parents.", f"({wrong})"
+            )
+        codes = np.empty((count, len(labels)), np.int64)
+        for axis, column in enumerate(zip(*labels, strict=True)):
+            parent = draft[node.parents[axis]]
+            known = {str(label): code for code, label in enumerate(spelling(parent))}
+            try:
+                codes[axis] = [known[label] for label in column]
+            except KeyError as error:
+                label = error.args[0]
+                message = f"{parent.name!r} has no state {label[:80]!r}. {suggestion(label[:80], known)}"
+                raise Misread(message, f"({self.labels[column.index(label)]})") from None
+        return codes
+
+    @staticmethod
+    def _values(node: Declared, texts: Sequence[str]) -> Floats:
+        """(rows, states)."""
+        count, rows = len(node.states), [text.replace(",", " ").split() for text in texts]
+        if set(map(len, rows)) - {count}:
+            wrong = next(text.strip() for text in texts if len(words(text)) != count or "(" in text)
+            raise Misread(f"Each row of {node.name!r} needs {count} numbers, and not {wrong[:60]!r}.", wrong)
+        return numbers(list(chain.from_iterable(rows))).reshape(-1, count)
+
+
+def _noisy_max(draft: Draft, node: Declared, codes: Ints, values: Floats) -> Node:
+    """Microsoft's `function max`: first states are off, and a row is the leak or the effect of one cause."""
+    leak: Floats | None = None
+    effects: list[dict[int, Floats]] = [{} for _ in node.parents]
+    for label, row in zip(codes.T, values, strict=True):
+        if label.any():
+            effects[label.argmax()][label.max()] = row
+        else:
+            leak = row
+    if len(values) != (leak is not None) + sum(len(draft[parent].states) - 1 for parent in node.parents):
+        raise FormatError(f"The noisy-MAX node {node.name!r} needs one row for each state that is a cause.")
+    return draft.noisy_max(node, effects, leak, off=0)
