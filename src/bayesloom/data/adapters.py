@@ -3,7 +3,6 @@
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,12 +15,14 @@ from bayesloom.data.columns import (
     Labels,
     Numbers,
     Origin,
+    Request,
     Unusable,
     for_kernel,
     narrowed,
     number_column,
 )
 from bayesloom.data.dataset import Dataset
+from bayesloom.data.source import Source
 from bayesloom.data.variable import MOST_STATES
 from bayesloom.errors import DataError
 from bayesloom.runtime.arrays import Array
@@ -35,14 +36,6 @@ MANY_NUMERALS = 100  # past this many different numbers written as text, their s
 DATES = Unusable("dates or times")
 FREE_TEXT = Unusable(f"more than {MOST_STATES:,} different labels")
 _NESTED = Unusable("neither labels nor numbers")
-
-
-@dataclass(frozen=True)
-class Request:
-    """The columns wanted, each in some form. `few` is as many different numbers as are worth listing."""
-
-    forms: Mapping[str, Form]
-    few: int = FEW_NUMBERS
 
 
 def is_a(table: object, library: str, kind: str = "DataFrame") -> bool:
@@ -87,7 +80,7 @@ def _is_sequence(cells: Any) -> bool:
 
 def names_of(frame: Any) -> list[str]:
     """The column names. Those of an array are "x0", "x1", ..."""
-    if isinstance(frame, Dataset):
+    if isinstance(frame, Source):
         return list(frame.variables.names)
     if isinstance(frame, np.ndarray):
         return [f"x{index}" for index in range(frame.shape[1])]

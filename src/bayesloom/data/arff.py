@@ -2,13 +2,13 @@
 
 import io
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 
 import polars as pl
 
 from bayesloom.data.adapters import check_names
-from bayesloom.data.columns import Form, Origin
+from bayesloom.data.columns import Origin, Request
 from bayesloom.data.text import blocks
 from bayesloom.errors import FormatError
 
@@ -32,15 +32,19 @@ class Arff:
                 return
             if keyword == "@attribute" and len(tokens) > 2 and tokens[2].lower() != "relational":
                 names.append(_unquoted(tokens[1]))
-                self.states.append(list(dict.fromkeys(map(_unquoted, tokens[3:-1]))) if tokens[2] == "{" else None)
+                self.states.append(
+                    list(dict.fromkeys(map(_unquoted, tokens[3:-1]))) if tokens[2] == "{" else None
+                )
             elif keyword != "@relation":
-                raise FormatError(f"line {line} is not @relation, @data, or a flat @attribute with a name and type")
+                raise FormatError(
+                    f"line {line} is not @relation, @data, or a flat @attribute with a name and type"
+                )
         raise FormatError("it has no @data line")
 
     def parts(self) -> list["Arff"]:
         return [self]
 
-    def frames(self, forms: Mapping[str, Form], blank_rows: bool) -> Iterator[tuple[pl.DataFrame, Origin]]:
+    def frames(self, request: Request) -> Iterator[tuple[pl.DataFrame, Origin]]:
         rows: dict[int, list[str | None]] = {}
         start = 0
         for line, tokens in self._lines():
@@ -76,7 +80,9 @@ class Arff:
         for at, (name, states) in enumerate(zip(self.names, self.states, strict=True)):
             column = pl.Series(name, [row[at] for row in rows.values()], pl.String)
             if states is not None and len(wrong := (~column.is_in(states)).arg_true()):
-                raise FormatError(f"line {lines[wrong[0]]} has {column[wrong[0]]!r}, which {name!r} does not declare")
+                raise FormatError(
+                    f"line {lines[wrong[0]]} has {column[wrong[0]]!r}, which {name!r} does not declare"
+                )
             columns.append(column if states is None else column.cast(pl.Enum(states)))
         return pl.DataFrame(columns), Origin(self.name, start, True, lines)
 

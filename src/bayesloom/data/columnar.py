@@ -1,12 +1,12 @@
 """Parquet and Arrow files, a batch of rows at a time."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from copy import copy
 from pathlib import Path
 
 import polars as pl
 
-from bayesloom.data.columns import Form, Origin
+from bayesloom.data.columns import Origin, Request
 from bayesloom.runtime.files import extension
 from bayesloom.runtime.threads import spans
 
@@ -34,10 +34,9 @@ class Columnar:
             parts[-1].span = span
         return parts or [self]
 
-    def frames(self, forms: Mapping[str, Form], blank_rows: bool) -> Iterator[tuple[pl.DataFrame, Origin]]:
-        """The columns in `forms`, or else all."""
+    def frames(self, request: Request) -> Iterator[tuple[pl.DataFrame, Origin]]:
         start, stop = self.span
-        columns = pl.selectors.by_name([name for name in self.names if name in forms] or self.names)
+        columns = pl.selectors.by_name([name for name in self.names if request.keep or name in request.forms])
         frame = self._scan().select(columns).slice(start, stop - start).collect()
         for low in range(0, len(frame) or 1, self.batch):
             yield frame.slice(low, self.batch), Origin(self.name, start + low)

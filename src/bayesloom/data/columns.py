@@ -44,6 +44,19 @@ class Unusable(NamedTuple):
 Column: TypeAlias = Labels | Numbers | Unusable
 
 
+@dataclass(frozen=True)
+class Request:
+    """The columns wanted, each in some form. `few` is as many different numbers as are worth listing.
+
+    `keep` asks a file for all its columns, as they are written, and `blank_rows` for its rows of only gaps.
+    """
+
+    forms: Mapping[str, Form]
+    few: int = FEW_NUMBERS
+    keep: bool = False
+    blank_rows: bool = False
+
+
 class Origin(NamedTuple):
     """Where some rows come from, and how many came before them there.
 
@@ -55,6 +68,9 @@ class Origin(NamedTuple):
     start: int = 0
     textual: bool = False
     lines: Sequence[int] | None = None
+
+    def after(self, rows: int) -> "Origin":
+        return self._replace(start=self.start + rows, lines=None if self.lines is None else self.lines[rows:])
 
     def place(self, row: int) -> str:
         if self.name is None:

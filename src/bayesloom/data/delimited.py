@@ -1,13 +1,13 @@
 """CSV and its relatives, a block at a time."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from bayesloom.data.columns import Form, Origin
+from bayesloom.data.columns import Origin, Request
 from bayesloom.data.layout import find_layout, split_rows
 from bayesloom.data.options import Reading, option
 from bayesloom.data.spelling import MAYBE_ESCAPED, plain_numbers, unescape
@@ -30,10 +30,15 @@ class Delimited:
     def parts(self) -> list["Delimited"]:
         return [self]
 
-    def frames(self, forms: Mapping[str, Form], blank_rows: bool) -> Iterator[tuple[pl.DataFrame, Origin]]:
-        """Text columns, but numbers where `forms` allows. `blank_rows` keeps rows of only separators."""
+    def frames(self, request: Request) -> Iterator[tuple[pl.DataFrame, Origin]]:
+        """Columns of text; or of numbers, where that is all they hold and all that is asked of them."""
         layout, rows, line = self.layout, 0, self.layout.header
-        numeric = {layout.positions[name] for name in layout.numeric if forms.get(name, "labels") != "labels"}
+        forms = request.forms
+        numeric = {
+            layout.positions[name]
+            for name in layout.numeric
+            if forms.get(name) != "labels" and not request.keep
+        }
         marks = {name: mark for name, mark in layout.marks.items() if forms.get(name) != "labels"}
         size = min(max(_BLOCK_BYTES, 20_000 * layout.width), 8 * _BLOCK_BYTES)
         for index, block in enumerate(blocks(self.source, size)):
@@ -47,13 +52,14 @@ class Delimited:
                 frame, lines, line = self._irregular(block, line, rows)
             else:
                 lines, line = range(line + 1, line + 1 + len(frame)), line + len(frame)
-            if not blank_rows and (filled := _filled_rows(frame)) is not None:
+            if not request.blank_rows and (filled := _filled_rows(frame)) is not None:
                 frame, lines = frame.filter(filled), np.array(lines)[filled.to_numpy()]  # type: ignore[assignment]
             if b"'" in block and MAYBE_ESCAPED.search(block):
                 frame = frame.with_columns(unescape(pl.col(pl.String)))
             if marks:
                 frame = frame.with_columns(
-                    plain_numbers(pl.nth(self.names.index(name)), mark).alias(name) for name, mark in marks.items()
+                    plain_numbers(pl.nth(self.names.index(name)), mark).alias(name)
+                    for name, mark in marks.items()
                 )
             yield frame, Origin(self.name, rows, True, lines)
             rows += len(frame)
@@ -75,7 +81,9 @@ class Delimited:
             extra = occurrences(block, layout.separator) - len(frame) * (layout.width - 1)
             if extra and b'"' in block:
                 texts = (column for column in columns if column.dtype == pl.String)
-                extra -= sum(int(text.str.count_matches(layout.separator, literal=True).sum()) for text in texts)
+                extra -= sum(
+                    int(text.str.count_matches(layout.separator, literal=True).sum()) for text in texts
+                )
             if extra:
                 return None
         if any(columns[at].count() for at in self._unnamed(layout.width)):
@@ -99,7 +107,9 @@ class Delimited:
                     f"say so, as with {option('header', '2')} or {option('separator', ';')}."
                 )
             for at in (at for at in unnamed if cells[at].strip()):
-                raise DataError(f"Column {at + 1} of {self.name} has no name, but holds {cells[at]!r} in line {line}.")
+                raise DataError(
+                    f"Column {at + 1} of {self.name} has no name, but holds {cells[at]!r} in line {line}."
+                )
             kept.append(cells)
             lines.append(line)
         columns = {name: [cells[at] or None for cells in kept] for name, at in self.layout.positions.items()}

@@ -119,6 +119,12 @@ class Encoder:
             return code if code is not None and padded and not self.reading.calls_gap(label) else MISSING
         if code is None and isinstance(label, str):
             code = variable.find(label.strip())
+        if (
+            code is None
+            and isinstance(label, str)
+            and as_number(pointed := label.replace(",", ".")) is not None
+        ):
+            code = None if variable.edges or label.strip()[-4:-3] == "," else variable.find(pointed)
         if variable.edges and not exact and as_number(label) in (np.inf, -np.inf):
             return _UNKNOWN
         return _UNKNOWN if code is None else code

@@ -42,7 +42,9 @@ def sheet_as_csv(path: Path, name: str, reading: Reading) -> bytes:
         raise FormatError(str(error)) from error
     # As text, numbers come rounded to nine places.
     exact = [
-        number.cast(pl.String).zip_with((text.cast(pl.Float64, strict=False) != number).fill_null(False), text)
+        number.cast(pl.String).zip_with(
+            (text.cast(pl.Float64, strict=False) != number).fill_null(False), text
+        )
         for text, number in zip(texts, numbers, strict=True)
     ]
     return pl.DataFrame(exact).write_csv(include_header=False).encode()

@@ -7,14 +7,14 @@ import shutil
 import sys
 import tempfile
 import zipfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, Protocol
 
-from bayesloom.data.columns import Form, Origin
+from bayesloom.data.columns import Origin, Request
 from bayesloom.data.kinds import natural_order
 from bayesloom.data.options import Reading
 from bayesloom.errors import DataError, FormatError, listing
@@ -40,8 +40,8 @@ class TableFile(Protocol):
     def parts(self) -> Sequence["TableFile"]:
         """Pieces that can be read apart from each other."""
 
-    def frames(self, forms: Mapping[str, Form], blank_rows: bool) -> Frames:
-        """At least one frame. `forms` says what will be made of them; if empty, they are as in the file."""
+    def frames(self, request: Request) -> Frames:
+        """At least one frame, with at least the columns asked for."""
 
 
 def is_path(table: Any) -> bool:
@@ -54,7 +54,9 @@ class Files:
     """The files of one table, checked to have the same columns."""
 
     def __init__(self, table: Any, reading: Reading) -> None:
-        found = [file for path in (table if isinstance(table, list | tuple) else [table]) for file in _find(path)]
+        found = [
+            file for path in (table if isinstance(table, list | tuple) else [table]) for file in _find(path)
+        ]
         found = [(path, name) for path, name in found if path.stat().st_size] or found[:1]
         files = [_open(path, name, reading) for path, name in found]
         self.names = files[0].names
@@ -66,18 +68,18 @@ class Files:
                 )
         self.parts = [part for file in files for part in file.parts()]
 
-    def frames(self, forms: Mapping[str, Form], blank_rows: bool = False) -> Frames:
+    def frames(self, request: Request) -> Frames:
         with progress("Reading", len(self.parts) if len(self.parts) > 1 else None) as advance:
             for part in self.parts:
-                for frame in frames_of(part, forms, blank_rows):
+                for frame in frames_of(part, request):
                     yield frame
                     advance(0)
                 advance(1)
 
 
-def frames_of(part: TableFile, forms: Mapping[str, Form], blank_rows: bool) -> Frames:
+def frames_of(part: TableFile, request: Request) -> Frames:
     with _naming(part.name):
-        yield from part.frames(forms, blank_rows)
+        yield from part.frames(request)
 
 
 @contextmanager

@@ -1,28 +1,41 @@
-"""Answers for each row, as a frame of the caller's kind or streamed to a file."""
+"""Answers for each row of a table, as a frame of the caller's kind or streamed to a file."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayesloom.data.adapters import Request, as_frame, chunk_of, is_a, names_of
-from bayesloom.data.columns import Labels, Origin
+from bayesloom.data.adapters import as_frame, chunk_of, is_a, length_of, names_of
+from bayesloom.data.columns import Labels, Origin, Request
 from bayesloom.data.dataset import Dataset
 from bayesloom.data.encoding import Encoder
-from bayesloom.data.opening import Wanted, is_dask, warn_of_unseen
+from bayesloom.data.files import COLUMNAR, Files, is_path
+from bayesloom.data.opening import Wanted, cluster, is_dask, rows_and_gaps, warn_of_unseen
 from bayesloom.data.options import reading_of
-from bayesloom.data.files import Files, is_path
+from bayesloom.data.results import (
+    Answers,
+    columns_of,
+    filled_pandas,
+    filled_polars,
+    pandas_frame,
+    polars_frame,
+)
 from bayesloom.data.source import Source
+from bayesloom.data.streaming import Chunked
 from bayesloom.data.variable import Variables
 from bayesloom.data.writing import write_chunks
-from bayesloom.runtime.arrays import Array
-from bayesloom.runtime.files import PathLike
+from bayesloom.errors import DataError, listing, warn
+from bayesloom.runtime.files import PathLike, extension
+from bayesloom.runtime.settings import check_memory
+from bayesloom.runtime.threads import spans
 
 if TYPE_CHECKING:
     import polars as pl
 
-Answers: TypeAlias = Mapping[str, Array | Labels]
+IMPOSSIBLE = ""  # no column has this name; an answer under it flags the rows that cannot happen
+_CELLS_AT_ONCE = 4_000_000
 
 
 def map_rows(
@@ -32,106 +45,216 @@ def map_rows(
     *,
     out: PathLike | None = None,
     keep: bool = False,
+    fill: bool = False,
     absent: str = "missing",
     unknown: str = "error",
 ) -> Any:
-    """Code a table by `variables`, and give the columns that a picklable `function` makes of each chunk.
+    """Code a table by `variables`, and give the columns that `function` makes of each chunk.
 
-    The result is a frame of the kind that came in, or else Polars; with `out` it goes to that file ("-" is
-    standard output). `keep` puts the table's own columns first, and an answer replaces its namesake.
+    The result is a frame of the kind that came in (lazy, for Dask), or else Polars; with `out` it goes to
+    that file, "-" being standard output. `keep` puts the table's own columns first, and an answer replaces
+    its namesake, or with `fill` only its gaps. `function` may run on a cluster, so it must be picklable and
+    keep no state; the rows that it flags under `IMPOSSIBLE` are named in one warning.
     """
-    import polars as pl
-
     reading = reading_of(table)
-    table = reading.table
-    wanted = Wanted(replace(reading, table=None), variables, absent=absent, unknown=unknown)
-    frames: Iterable[tuple[Any, Origin]]
+    table = given = reading.table
     if is_path(table):
-        files = Files(table, reading)
-        present, frames = files.names, files.frames({}, blank_rows=True)
-    else:
-        table = as_frame(table.subsample(table.rows) if isinstance(table, Source) else table)
-        present, frames = names_of(table), [(table, Origin())]
-    answer = Answering(wanted.request(wanted.names(present)), wanted.encoder(variables), function, keep)
-    results = (answer(frame, origin) for frame, origin in frames)
+        table = Files(table, reading)
+    elif not (isinstance(table, Source) or is_dask(table)):
+        table = as_frame(table)
+    present = table.names if isinstance(table, Files) else names_of(table)
+    wanted = Wanted(replace(reading, table=None), variables, absent=absent, unknown=unknown)
+    request = replace(wanted.request(wanted.names(present)), keep=keep, blank_rows=True)
+    if not any(name in variables for name in present):
+        raise DataError(
+            f"The table has {listing(present)}, but none of the model's {listing(variables.names)}."
+        )
+    as_text = out is not None and extension(out) not in COLUMNAR
+    answering = _Answering(request, wanted.encoder(variables), function, fill, as_text)
+    if is_dask(table) and out is None:
+        return cluster().lazily(table, answering.with_warnings)
+    notes = _Notes()
+
+    def results() -> Iterator[Any]:
+        for frame, more in _answers(table, answering, reading.scheduler, whole=out is None):
+            notes.add(more)
+            yield frame
+
     if out is not None:
-        write_chunks(map(as_polars, results), out)
-        result = None
+        result = write_chunks(map(_as_polars, results()), out)  # type: ignore[func-returns-value]
     else:
-        result = pl.concat(results) if is_path(table) else next(results)
-    warn_of_unseen(answer.unseen)
+        result = _of_the_kind(given, _joined(results(), numbers=is_path(given) and keep, but=variables))
+    notes.warn()
+    if reading.report:
+        reading.report(
+            rows_and_gaps(notes.rows, {name: n for name, n in notes.gaps.items() if name in present})
+        )
     return result
-
-
-@dataclass(frozen=True)
-class Answering:
-    request: Request
-    encoder: Encoder
-    function: Callable[[Dataset], Answers]
-    keep: bool
-    unseen: dict[str, object] = field(default_factory=dict)
-
-    def __call__(self, frame: Any, origin: Origin) -> Any:
-        data = self.encoder(chunk_of(frame, self.request, origin))
-        self.unseen.update(data.unseen)
-        answers = self.function(data)
-        if is_a(frame, "pandas"):
-            return _pandas_frame(answers, frame, self.keep)
-        result = _polars_frame(answers)
-        return as_polars(frame).with_columns(result) if self.keep else result
 
 
 def to_frame(data: Dataset) -> "pl.DataFrame":
     """Decode a dataset. Text states make an Enum column; numbers and booleans keep their types."""
-    return _polars_frame(columns_of(data))
+    return polars_frame(columns_of(data))
 
 
-def columns_of(data: Dataset) -> dict[str, Array | Labels]:
-    """A dataset's columns as answers."""
-    return {
-        v.name: Labels(data.column(v.name), v.states) if v.discrete else data.column(v.name)
-        for v in data.variables
-    }
+def frame_like(table: Any, answers: Answers) -> Any:
+    """Answers for each row of `table`, in a frame of its kind and with its index, or else in a Polars one."""
+    table = reading_of(table).table
+    return (
+        pandas_frame(answers, table) if is_a(table, "pandas") else _of_the_kind(table, polars_frame(answers))
+    )
 
 
-def as_polars(frame: Any) -> "pl.DataFrame":
+@dataclass
+class _Notes:
+    """What there is to say about some rows."""
+
+    rows: int = 0
+    gaps: Counter[str] = field(default_factory=Counter)
+    unseen: Mapping[str, object] = field(default_factory=dict)
+    impossible: int = 0
+    first_impossible: str = ""
+
+    def add(self, later: "_Notes") -> None:
+        self.rows += later.rows
+        self.gaps += later.gaps
+        self.unseen = {**later.unseen, **self.unseen}
+        self.impossible += later.impossible
+        self.first_impossible = self.first_impossible or later.first_impossible
+
+    def warn(self) -> None:
+        warn_of_unseen(self.unseen)
+        if self.impossible:
+            warn(
+                f"{self.impossible:,} of the {self.rows:,} rows cannot happen under the model, and got no "
+                f"answer. The first is {self.first_impossible}."
+            )
+
+
+@dataclass(frozen=True)
+class _Answering:
+    """From one frame to the frame of its answers. `as_text` says that the result will be written as CSV."""
+
+    request: Request
+    encoder: Encoder
+    function: Callable[[Dataset], Answers]
+    fill: bool
+    as_text: bool
+
+    def __call__(self, frame: Any, origin: Origin) -> tuple[Any, _Notes]:
+        data = self.encoder(chunk_of(frame, self.request, origin))
+        notes = _Notes(data.rows, Counter(data.gaps), data.unseen)
+        answers = dict(self.function(data))
+        if len(impossible := np.flatnonzero(answers.pop(IMPOSSIBLE, ()))):
+            notes.impossible, notes.first_impossible = len(impossible), origin.place(impossible[0])
+        pandas = is_a(frame, "pandas")
+        if not self.request.keep:
+            return pandas_frame(answers, frame) if pandas else polars_frame(answers), notes
+        if not pandas:
+            frame = _as_polars(frame)
+        if origin.textual and not self.as_text:  # the model knows these columns' types, and the file does not
+            typed = [
+                name for name in frame.columns if name in data.variables and not data.variables[name].edges
+            ]
+            frame = frame.with_columns(to_frame(data.select(typed)))
+        for header in frame.columns if self.fill else ():
+            if (name := str(header)) in answers and name in data.variables:
+                filled = filled_pandas if pandas else filled_polars
+                answers[name] = filled(frame[header], data.missing(name), answers[name], data.variables[name])
+        return pandas_frame(answers, frame, keep=True) if pandas else frame.with_columns(
+            polars_frame(answers)
+        ), notes
+
+    def in_pieces(self, frame: Any, origin: Origin) -> Iterator[tuple[Any, _Notes]]:
+        """Answers can be far wider than their rows, so this takes few enough at a time to bound them."""
+        variables = self.encoder.variables
+        size = max(_CELLS_AT_ONCE // (int(variables.cardinalities.sum()) + len(variables)), 1_000)
+        for start, stop in spans(length_of(frame), size) or [(0, 0)]:
+            yield self(_rows_of(frame, slice(start, stop)), origin.after(start))
+
+    def with_warnings(self, frame: Any, origin: Origin) -> Any:
+        result, notes = self(frame, origin)
+        notes.warn()
+        return result
+
+
+def _answers(
+    table: Any, answering: _Answering, scheduler: str | None, whole: bool
+) -> Iterable[tuple[Any, _Notes]]:
+    if is_dask(table) or (scheduler and isinstance(table, Files)):
+        return cluster().in_order(table, answering.request, answering.in_pieces, scheduler)
+    if isinstance(table, Files):
+        frames: Iterable[tuple[Any, Origin]] = table.frames(answering.request)
+    elif isinstance(table, Chunked):
+        frames = table.chunks()
+    elif whole:
+        return [answering(table, Origin())]
+    else:
+        frames = [(table, Origin())]
+    return (result for frame, origin in frames for result in answering.in_pieces(frame, origin))
+
+
+def _rows_of(frame: Any, rows: slice) -> Any:
+    if isinstance(frame, Mapping):
+        return {name: cells[rows] for name, cells in frame.items()}
+    return frame.take(rows) if isinstance(frame, Dataset) else getattr(frame, "iloc", frame)[rows]
+
+
+def _as_polars(frame: Any) -> "pl.DataFrame":
     import polars as pl
 
-    return to_frame(frame) if isinstance(frame, Dataset) else pl.DataFrame(frame)
+    if isinstance(frame, Dataset):
+        return to_frame(frame)
+    if isinstance(frame, np.ndarray):
+        frame = dict(zip(names_of(frame), frame.T, strict=True))
+    if isinstance(frame, pl.DataFrame):
+        return frame
+    return pl.DataFrame([_as_series(str(name), cells) for name, cells in frame.items()])
 
 
-def _typed(labels: Iterable[Any]) -> list[Any]:
-    """Labels of one type, as a column needs: a mixture of text and numbers becomes text."""
-    labels = list(labels)
-    types = set(map(type, labels))
-    return labels if len(types) == 1 else list(map(float if types == {int, float} else str, labels))
-
-
-def _polars_frame(answers: Answers) -> "pl.DataFrame":
+def _as_series(name: str, cells: Any) -> "pl.Series":
+    """Cells from pandas, NumPy or a list. Polars would need PyArrow to take most pandas columns itself."""
     import polars as pl
 
-    def series(name: str, column: Array | Labels) -> pl.Series:
-        if not isinstance(column, Labels):
-            return pl.Series(name, column, nan_to_null=True)
-        labels = _typed(column.labels)
-        choices = pl.Series(name, [*labels, None], pl.Enum(labels) if isinstance(labels[0], str) else None)
-        return choices.gather(column.codes)
+    if is_a(cells, "pandas", "Series"):
+        if str(cells.dtype) == "category" and len(cells.cat.categories):
+            return polars_frame({name: Labels(cells.array.codes, cells.cat.categories.tolist())}).to_series()
+        cells = (
+            cells.to_numpy()
+            if cells.dtype.kind in "biufmM" and isinstance(cells.dtype, np.dtype)
+            else cells.to_numpy(object, na_value=None)
+        )
+    if isinstance(cells, np.ndarray) and cells.dtype == object:
+        cells = cells.tolist()
+    series = pl.Series(name, cells, strict=False, nan_to_null=True)
+    return series.cast(pl.String) if series.dtype == pl.Null else series
 
-    return pl.DataFrame([series(name, column) for name, column in answers.items()])
+
+def _joined(frames: Iterable[Any], numbers: bool, but: Variables) -> Any:
+    """One frame. With `numbers`, text columns that hold only those become numeric, `but` for states."""
+    kept, size = [], 0
+    for frame in frames:
+        kept.append(frame)
+        if len(kept) > 1:
+            size += frame.estimated_size()
+            check_memory(size, "Holding the answers", "Stream them to a file with out=.")
+    if len(kept) == 1 and not numbers:
+        return kept[0]
+    import polars as pl
+
+    whole = pl.concat(kept, how="diagonal_relaxed")
+    for column in whole.select(pl.col(pl.String)) if numbers else ():
+        if (column.name not in but or but[column.name].edges) and not column.str.contains(r"^0\d").any():
+            casts = (column.cast(kind, strict=False) for kind in (pl.Int64, pl.Float64))
+            whole = whole.with_columns(next((c for c in casts if c.count() == column.count()), column))
+    return whole
 
 
-def _pandas_frame(answers: Answers, like: Any, keep: bool) -> Any:
-    import pandas as pd
-
-    def cells(column: Array | Labels) -> Any:
-        if not isinstance(column, Labels):
-            return column
-        labels = _typed(column.labels)
-        if isinstance(labels[0], str) or column.codes.min(initial=0) < 0:
-            return pd.Categorical.from_codes(column.codes, labels)
-        return np.array(labels)[column.codes]
-
-    columns = {name: series.array for name, series in like.items()} if keep else {}
-    headers = {str(name): name for name in columns}
-    columns |= {headers.get(name, name): cells(column) for name, column in answers.items()}
-    return pd.DataFrame(columns, index=like.index, copy=keep)
+def _of_the_kind(table: Any, result: Any) -> Any:
+    if is_a(table, "polars", "LazyFrame"):
+        return result.lazy()
+    return (
+        result.to_arrow()
+        if is_a(table, "pyarrow", "Table") or is_a(table, "pyarrow", "RecordBatch")
+        else result
+    )

@@ -47,7 +47,9 @@ def split_rows(text: str, separator: str, before: int = 0) -> Iterator[tuple[int
     """Each row's last line and its cells. Slower than Polars, but it takes more and says what is wrong."""
     if separator != " ":
         text = re.sub(rf'" +(?={re.escape(separator)}|\r?$)', '"', text, flags=re.MULTILINE)
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True)
+    reader = csv.reader(
+        io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True
+    )
     line = 0
     try:
         for cells in reader:
@@ -89,7 +91,16 @@ def find_layout(head: str, name: str, reading: Reading) -> Layout:
         if len(cells) > MANY_NUMERALS and column not in marks and None not in map(as_number, cells)
     ]
     loose = separator == " " or f'{separator} "' in head or '\n "' in head
-    return Layout(separator, line, max(width, max(positions.values()) + 1), positions, row_numbers, marks, numeric, loose)
+    return Layout(
+        separator,
+        line,
+        max(width, max(positions.values()) + 1),
+        positions,
+        row_numbers,
+        marks,
+        numeric,
+        loose,
+    )
 
 
 def _sniff(lines: Sequence[str], name: str) -> str:
@@ -100,7 +111,9 @@ def _sniff(lines: Sequence[str], name: str) -> str:
     if not usual and not name.lower().endswith(".csv"):
         return " " if len({len(line.split()) for line in lines}) == 1 and " " in lines[0].strip() else ","
     # Its time grows faster than the sample, and the start of a long line says as much as the whole.
-    sample = "".join(line if len(line) < 500 else re.sub(r'"[^"]*"?', "x", line)[:500] + "\n" for line in lines)
+    sample = "".join(
+        line if len(line) < 500 else re.sub(r'"[^"]*"?', "x", line)[:500] + "\n" for line in lines
+    )
     dialect = Detector().detect(sample, delimiters=usual) if len(usual) > 1 else None
     if len(usual) > 1 and not (dialect and dialect.delimiter in usual):
         raise DataError(
@@ -128,7 +141,9 @@ def _doubt_header(header: Row, columns: Sequence[Row], place: str, after_titles:
     named = [(cell, column) for cell, column in zip(header, columns, strict=True) if cell]
     numbers = [cell for cell, _ in named if as_number(cell) is not None]
     counting = len(set(numbers)) == len(numbers) and all(map(str.isdecimal, numbers)) and not after_titles
-    alike = sum(cell in numbers or cell in column for cell, column in named if not (counting and cell in numbers))
+    alike = sum(
+        cell in numbers or cell in column for cell, column in named if not (counting and cell in numbers)
+    )
     if 2 * alike > len(named) or (after_titles and not any(columns)):
         message = (
             f"{place} should name the columns, but looks like a row: {listing(header, most=4)}. Add a line of "
@@ -152,9 +167,13 @@ def _decimal_marks(samples: dict[str, set[str]], name: str, reading: Reading) ->
     marks = {}
     for column, own in evidence.items():
         possible = {reading.decimal} if reading.decimal else own or overall
-        grouped = sorted(cell for cell in samples[column] if as_number(cell) is None and _STYLES["."].fullmatch(cell))
+        grouped = sorted(
+            cell for cell in samples[column] if as_number(cell) is None and _STYLES["."].fullmatch(cell)
+        )
         dotted = sorted(cell for cell in samples[column] if "." in cell and _STYLES[","].fullmatch(cell))
-        if len(possible) != 1 and (doubtful := [c for c in grouped if "," in c] + (dotted if possible else [])):
+        if len(possible) != 1 and (
+            doubtful := [c for c in grouped if "," in c] + (dotted if possible else [])
+        ):
             raise DataError(
                 f"{doubtful[0]!r} in the column {column!r} of {name} could have a decimal mark or a thousands "
                 f"separator. Give the decimal mark: {option('decimal', ',')}, or '.'."

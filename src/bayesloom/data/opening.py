@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
-from bayesloom.data.adapters import Request, as_frame, chunk_of, is_a, names_of
-from bayesloom.data.columns import FEW_NUMBERS, Form, Origin
+from bayesloom.data.adapters import as_frame, chunk_of, is_a, names_of
+from bayesloom.data.columns import FEW_NUMBERS, Form, Origin, Request
 from bayesloom.data.dataset import Dataset
 from bayesloom.data.encoding import Encoder, checked_weights
 from bayesloom.data.kinds import choose_variables
@@ -77,15 +78,24 @@ def as_dataset(table: Any, variables: Variables | None = None, **options: Any) -
 def column_names(table: Any) -> list[str]:
     """The names of any table's columns."""
     reading = reading_of(table)
-    if isinstance(reading.table, Source):
-        return list(reading.table.variables.names)
     if is_path(reading.table):
         return Files(reading.table, reading).names
-    return names_of(reading.table if is_dask(reading.table) else as_frame(reading.table))
+    return names_of(
+        reading.table
+        if is_dask(reading.table) or isinstance(reading.table, Source)
+        else as_frame(reading.table)
+    )
 
 
 def is_dask(table: Any) -> bool:
     return is_a(table, "dask.dataframe")
+
+
+def cluster() -> Any:
+    """The module that runs work on Dask, which is loaded only for a table that needs it."""
+    from bayesloom.cluster import source
+
+    return source
 
 
 @dataclass(frozen=True)
@@ -153,22 +163,15 @@ class Wanted:
 def _opened(table: Any, wanted: Wanted, whole: bool) -> Source:
     store: Store
     reading = wanted.reading
-    if is_dask(table) or reading.scheduler:
-        from bayesloom.cluster.source import Partitions, parts_of
-
-        present, parts = parts_of(table, reading)
-        names = wanted.names(present)
-        store = Partitions.read(parts, wanted.request(names), reading.scheduler)
-    elif is_path(table):
-        files = Files(table, reading)
-        names = wanted.names(files.names)
-        room = settings.memory_limit if whole else settings.memory_limit // 32
-        request = wanted.request(names)
-        store = Spool((chunk_of(frame, request, origin) for frame, origin in files.frames(request.forms)), room)
+    table = Files(table, reading) if is_path(table) else table if is_dask(table) else as_frame(table)
+    names = wanted.names(table.names if isinstance(table, Files) else names_of(table))
+    request, room = wanted.request(names), settings.memory_limit // (1 if whole else 32)
+    if is_dask(table) or (reading.scheduler and isinstance(table, Files)):
+        store = cluster().stored(table, request, reading.scheduler, room)
+    elif isinstance(table, Files):
+        store = Spool((chunk_of(frame, request, origin) for frame, origin in table.frames(request)), room)
     else:
-        frame = as_frame(table)
-        names = wanted.names(names_of(frame))
-        store = Spool([chunk_of(frame, wanted.request(names))])
+        store = Spool([chunk_of(table, request)])
     variables, left_out = _variables(store, names, wanted)
     source = store.encoded(wanted.encoder(variables))
     vars(source)["left_out"] = left_out
@@ -182,7 +185,7 @@ def _opened(table: Any, wanted: Wanted, whole: bool) -> Source:
 def _variables(store: Store, names: list[str], wanted: Wanted) -> tuple[Variables, dict[str, str]]:
     if wanted.variables is not None:
         return wanted.variables, {}
-    if not store.rows:
+    if not store.sum(attrgetter("rows")):
         raise DataError("The table has no rows.")
     surveys = store.sum(partial(survey, names=[name for name in names if name not in wanted.known]))
     needed = {*(wanted.columns or ()), *wanted.reading.kinds}
@@ -203,10 +206,14 @@ def warn_of_unseen(unseen: Mapping[str, object]) -> None:
         warn(f"Values that the model has never seen are taken as missing, such as {', '.join(found)}.")
 
 
+def rows_and_gaps(rows: int, gaps: Mapping[str, int]) -> str:
+    total = sum(gaps.values())
+    found = f"{total:,} gap{'s' * (total > 1)}, in {listing(gaps)}" if total else "no gaps"
+    return f"Read {rows:,} row{'s' * (rows != 1)} with {found}."
+
+
 def _describe(source: Source, wanted: Wanted) -> Iterable[str]:
-    gaps = source.gaps
-    where = f", in {listing(gaps)}" if gaps else ""
-    yield f"Read {source.rows:,} rows with {sum(gaps.values()):,} gaps{where}."
+    yield rows_and_gaps(source.rows, source.gaps)
     if wanted.variables is None:
         for kind in ("discrete", "continuous"):
             if names := getattr(source.variables, kind).names:

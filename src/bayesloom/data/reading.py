@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from bayesloom.data.adapters import Request, chunk_of
-from bayesloom.data.columns import Origin, Unusable
+from bayesloom.data.adapters import chunk_of
+from bayesloom.data.columns import Origin, Request, Unusable
 from bayesloom.data.encoding import Encoder
 from bayesloom.data.files import Files
 from bayesloom.data.frames import to_frame
@@ -37,7 +37,7 @@ def read_table(path: Any, **options: Any) -> "pl.DataFrame":
     wanted = Wanted(reading)
     request = wanted.request(wanted.names(files.names))
     frames, origins, size = [], [], 0.0
-    for frame, origin in files.frames(request.forms):
+    for frame, origin in files.frames(request):
         size += frame.estimated_size() + 8 * frame.width * frame.height
         check_memory(size, f"Reading {origin.name} whole", "Pass the path itself, to have it streamed.")
         frames.append(frame.select(pl.selectors.by_name(list(request.forms))))
@@ -58,8 +58,15 @@ def _tidied(column: "pl.Series", origin: Origin, request: Request, wanted: Wante
     if isinstance(variable, Unusable):
         return column
     tidy = to_frame(Encoder(Variables([variable]), reading)(chunk)).to_series()
-    if tidy.dtype == pl.Float64 and not variable.discrete and (tidy % 1 == 0).all() and (tidy.abs() < 2**53).all():
+    if (
+        tidy.dtype == pl.Float64
+        and not variable.discrete
+        and (tidy % 1 == 0).all()
+        and (tidy.abs() < 2**53).all()
+    ):
         return tidy.cast(pl.Int64)
     # An Enum keeps what the options have settled from being doubted again.
-    settled = column.dtype == pl.Enum or name in reading.kinds or any(map(Reading(None).is_gap, variable.states))
+    settled = (
+        column.dtype == pl.Enum or name in reading.kinds or any(map(Reading(None).is_gap, variable.states))
+    )
     return tidy.cast(pl.String) if tidy.dtype == pl.Enum and not settled else tidy

@@ -1,7 +1,7 @@
 """What a learner may ask of a table, wherever its rows are."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -54,6 +54,10 @@ class Source(ABC):
     @abstractmethod
     def subsample(self, most: int, seed: int = 0) -> "Dataset":
         """Up to `most` rows at random, in memory."""
+
+    def spread(self, function: "Callable[[Source, Any], Total]", items: Iterable[Any]) -> Iterator[Total]:
+        """`function(source, item)` for each item in order: on a cluster, many items at once."""
+        return (function(self, item) for item in items)
 
 
 def add(a: Any, b: Any) -> Any:

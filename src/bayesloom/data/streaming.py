@@ -8,12 +8,12 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
-from functools import cached_property, partial, reduce
+from functools import cached_property, reduce
 from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from bayesloom.data.columns import Chunk
+from bayesloom.data.columns import Chunk, Origin
 from bayesloom.data.dataset import Dataset, chosen_rows, concatenate
 from bayesloom.data.encoding import Encoder
 from bayesloom.data.source import Source, Total, add
@@ -27,8 +27,6 @@ from bayesloom.runtime.settings import check_memory
 class Store(ABC):
     """Chunks in order, wherever they are kept. There is at least one."""
 
-    rows: int
-
     @abstractmethod
     def each(self, function: Callable[..., Total], arguments: Iterable[Any] | None = None) -> Iterable[Total]:
         """`function` of each chunk, and of that chunk's item of `arguments` if there are any."""
@@ -41,21 +39,17 @@ class Store(ABC):
         return reduce(add, self.each(statistic))
 
     def encoded(self, encoder: Encoder) -> Source:
-        source = Chunked(self.then(encoder), encoder.variables)
-        source.unseen = source.census.unseen  # this pass also brings out any bad cell now
-        return source
+        return Chunked(self.then(encoder), encoder.variables)
 
 
 class Spool(Store):
     """Chunks in memory while they fit in `room` bytes, and past that in a temporary file with no name."""
 
     def __init__(self, chunks: Iterable[Chunk], room: float = float("inf")) -> None:
-        self.rows = 0
         self._kept: list[Chunk | int] = []  # a chunk, or where it starts in the file
         self._file: IO[bytes] | None = None
         self._lock = threading.Lock()
         for chunk in chunks:
-            self.rows += chunk.rows
             room -= chunk.bytes
             self._kept.append(chunk if room >= 0 else self._spill(chunk))
 
@@ -104,7 +98,7 @@ class _Derived(Store):
     """Chunks that are computed from another store's on each pass."""
 
     def __init__(self, store: Store, derive: Callable[[Any], Any]) -> None:
-        self._store, self._derive, self.rows = store, derive, store.rows
+        self._store, self._derive = store, derive
 
     def each(self, function: Callable[..., Total], arguments: Iterable[Any] | None = None) -> Iterable[Total]:
         return self._store.each(lambda chunk, *rest: function(self._derive(chunk), *rest), arguments)
@@ -146,17 +140,28 @@ class Chunked(Source):
     def gaps(self) -> Mapping[str, int]:
         return self.census.gaps
 
+    @cached_property
+    def unseen(self) -> Mapping[str, object]:
+        return self.census.unseen
+
+    @property
+    def row_bytes(self) -> int:
+        return 2 * len(self.variables.discrete) + 8 * len(self.variables.continuous)
+
+    def chunks(self) -> Iterator[tuple[Dataset, Origin]]:
+        starts = starts_of(self.census.sizes).tolist()
+        return zip(self.store.each(_itself), (Origin(start=start) for start in starts), strict=False)
+
     def sum(self, statistic: Callable[[Dataset], Total]) -> Total:
         return self.store.sum(statistic)
 
     def mapped(self, function: Callable[[Dataset], Dataset], variables: Variables) -> "Chunked":
-        return Chunked(self.store.then(function), variables)
+        return type(self)(self.store.then(function), variables)
 
     def subsample(self, most: int, seed: int = 0) -> Dataset:
-        row_bytes = 2 * len(self.variables.discrete) + 8 * len(self.variables.continuous)
-        check_memory(2 * row_bytes * min(most, self.rows), "Holding these rows in memory")
+        check_memory(2 * self.row_bytes * min(most, self.rows), "Holding these rows in memory")
         if self.rows <= most:
-            return concatenate(list(self.store.each(partial(Dataset.take, rows=slice(None)))))
+            return concatenate(list(self.store.each(_itself)))
         chosen, starts = chosen_rows(self.rows, most, seed), starts_of(self.census.sizes)
         parts: list[Ints] = np.split(chosen, np.searchsorted(chosen, starts[1:-1]))
         return concatenate(list(self.store.each(Dataset.take, map(np.subtract, parts, starts))))
@@ -167,3 +172,7 @@ class Chunked(Source):
 
 def _count_up(data: Dataset) -> tuple[int, float, Mapping[str, int], Mapping[str, Any]]:
     return data.rows, data.total_weight, data.gaps, data.unseen
+
+
+def _itself(data: Dataset) -> Dataset:
+    return data

@@ -40,7 +40,9 @@ def _unpacked(raw: IO[bytes], suffix: str) -> IO[bytes]:
     if suffix != ".zip":
         return COMPRESSIONS[suffix](raw) if suffix in COMPRESSIONS else raw
     archive = zipfile.ZipFile(raw)
-    members = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX")]
+    members = [
+        name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX")
+    ]
     if len(members) != 1:
         raise FormatError(f"it holds {len(members)} files, and a table is one. Unpack it first")
     return archive.open(members[0])
@@ -48,7 +50,9 @@ def _unpacked(raw: IO[bytes], suffix: str) -> IO[bytes]:
 
 def _check_packing(file: IO[bytes], raw: IO[bytes]) -> None:
     if not isinstance(file, io.BytesIO) and file.tell() > max(_ANY_PACKING, MOST_PACKING * raw.tell()):
-        raise FormatError(f"it unpacks to more than the limit of {MOST_PACKING} times its size. Unpack it first")
+        raise FormatError(
+            f"it unpacks to more than the limit of {MOST_PACKING} times its size. Unpack it first"
+        )
 
 
 def _rewritten(start: bytes, file: IO[bytes], raw: IO[bytes]) -> IO[bytes]:
@@ -58,7 +62,9 @@ def _rewritten(start: bytes, file: IO[bytes], raw: IO[bytes]) -> IO[bytes]:
         pieces.append(piece)
         _check_packing(file, raw)
         if file.tell() > LARGEST_WHOLE:
-            raise FormatError(f"it is over the limit of {readable_bytes(LARGEST_WHOLE)} for text that is not UTF-8")
+            raise FormatError(
+                f"it is over the limit of {readable_bytes(LARGEST_WHOLE)} for text that is not UTF-8"
+            )
     text = to_text(b"".join(pieces))
     if "\0" in text:
         raise FormatError("it is not text in UTF-8, Windows-1252, or UTF-16 with a byte order mark")

@@ -25,7 +25,9 @@ def write_chunks(frames: Iterable["pl.DataFrame"], out: PathLike) -> None:
     if out == "-":
         return _write_text(frames, ",", sys.stdout.write)
     kind = extension(out)
-    if kind not in (*_SEPARATORS, *COLUMNAR) or (kind in COLUMNAR and Path(out).suffix.lower() in COMPRESSIONS):
+    if kind not in (*_SEPARATORS, *COLUMNAR) or (
+        kind in COLUMNAR and Path(out).suffix.lower() in COMPRESSIONS
+    ):
         choices = [".csv", ".tsv", ".csv.gz", ".parquet", ".arrow"]
         raise FormatError(f"Cannot write a table as {Path(out).name!r}. {suggestion(kind, choices)}")
     with replacing(out) as draft:
@@ -42,7 +44,9 @@ def _write_text(frames: Iterable["pl.DataFrame"], separator: str, write: Callabl
     for whole in frames:
         names = escape(pl.Series(whole.columns))
         for frame in whole.iter_slices(2_000_000 // whole.width + 1) if len(whole) else [whole]:
-            safe = pl.DataFrame([_safe(column).alias(name) for column, name in zip(frame, names, strict=True)])
+            safe = pl.DataFrame(
+                [_safe(column).alias(name) for column, name in zip(frame, names, strict=True)]
+            )
             write(safe.write_csv(include_header=header, separator=separator))
             header = False
 
@@ -54,7 +58,9 @@ def _safe(column: "pl.Series") -> "pl.Series":
         labels = column.dtype.categories
         return column if (safe := escape(labels)) is labels else safe.gather(column.to_physical())
     if column.dtype.is_nested():
-        raise DataError(f"The column {column.name!r} holds lists or records, which only Parquet and Arrow can.")
+        raise DataError(
+            f"The column {column.name!r} holds lists or records, which only Parquet and Arrow can."
+        )
     return escape(column.cast(pl.String)) if column.dtype in (pl.String, pl.Categorical) else column
 
 
