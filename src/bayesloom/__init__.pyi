@@ -11,6 +11,8 @@ from .classifiers.robust import RobustBayes as RobustBayes
 from .classifiers.text import TextNB as TextNB
 from .data.dataset import Dataset as Dataset
 from .data.opening import as_dataset as as_dataset
+from .data.opening import open_table as open_table
+from .data.options import Reading as Reading
 from .data.reading import read_table as read_table
 from .data.variable import Variable as Variable
 from .decisions.bayes_error import bayes_error as bayes_error
@@ -44,6 +46,7 @@ from .graph.dag import DAG as DAG
 from .graph.equivalence import PDAG as PDAG
 from .inference.beliefs import Beliefs as Beliefs
 from .inference.evidence import Likelihood as Likelihood
+from .inference.exact.cliques import junction_tree as junction_tree
 from .inference.explanation import Explanation as Explanation
 from .inference.explanation import best_explanations as best_explanations
 from .inference.explanation import max_marginals as max_marginals

@@ -1,12 +1,18 @@
 """Arguments that several commands share."""
 
-from collections.abc import Iterable
+import inspect
+from collections.abc import Callable, Iterable
+from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import bayesloom as bl
+from bayesloom.cli.terminal import say
+from bayesloom.errors import listing
+
+Command = Callable[..., None]
 
 ModelArgument = Annotated[str, Argument(metavar="MODEL", help="A model file, or a built-in example's name.")]
 EvidenceOption = Annotated[
@@ -22,13 +28,75 @@ DoOption = Annotated[list[str] | None, Option(metavar="NAME=STATE", help="An int
 TargetsOption = Annotated[
     list[str] | None, Option("--target", "-t", metavar="NAME", help="A variable to report; repeat for more.")
 ]
+EvidenceFileOption = Annotated[
+    Path | None, Option(metavar="FILE", help="Observations in a UAI evidence file.")
+]
+FindingsOption = Annotated[bool, Option("--findings", help="Use the findings saved with the model.")]
+CausalOption = Annotated[bool, Option("--causal", help="Take every learned arc to run from cause to effect.")]
+OutputOption = Annotated[
+    str, Option("--output", "-o", metavar="FILE", help="A table file; - is standard output.")
+]
+TargetOption = Annotated[str, Option("--target", "-t", metavar="NAME", help="The variable in question.")]
+LossOption = Annotated[
+    Path | None, Option(metavar="FILE", help="A loss table: a row for each action, a column for each state.")
+]
+FeaturesOption = Annotated[
+    list[str] | None,
+    Option("--feature", "-f", metavar="NAME", help="A feature; repeat for more. Default: all."),
+]
 JsonOption = Annotated[bool, Option("--json", help="Print JSON.")]
 SeedOption = Annotated[int, Option(min=0, help="The seed of any random choices.")]
+
+
+def shared_options(parameter: str, build: Callable[..., Any]) -> Callable[[Command], Command]:
+    """A decorator that offers `build`'s keyword parameters as options, and passes its result as `parameter`.
+
+    If `build` has a parameter of that name too, the command's own is an argument that `build` gets first.
+    """
+    own = inspect.signature(build).parameters
+    offered = [option for name, option in own.items() if name != parameter]
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def with_options(**arguments: Any) -> None:
+            given = {name: arguments.pop(name) for name in own}
+            command(**arguments, **{parameter: build(**given)})
+
+        signature = inspect.signature(command)
+        kept = [option for name, option in signature.parameters.items() if name != parameter or name in own]
+        with_options.__signature__ = signature.replace(parameters=[*kept, *offered])  # type: ignore[attr-defined]
+        with_options.__annotations__ = build.__annotations__ | command.__annotations__
+        return with_options
+
+    return decorate
 
 
 def open_model(name: str) -> Any:
     """The model in a file or, for a bare name that is no file, the built-in example."""
     return bl.load(name) if Path(name).suffix or Path(name).exists() else bl.example(name)
+
+
+def open_network(name: str, causal: bool = False) -> Any:
+    """A model that can be queried: the one named, or a saved classifier's network."""
+    from bayesloom.inference.query import as_model
+
+    model = as_model(open_model(name))
+    return model.as_causal() if causal and isinstance(model, bl.BayesNet) else model
+
+
+def gather_evidence(
+    model: Any, pairs: Iterable[str] | None, file: Path | None = None, findings: bool = False
+) -> dict[str, Any]:
+    """The saved findings if asked for, overruled by an evidence file, and that by NAME=STATE pairs."""
+    evidence = dict(getattr(model, "findings", {}))
+    if evidence and not findings:
+        say(f"The model has saved findings for {listing(evidence)}, which --findings would apply.")
+        evidence = {}
+    if file:
+        from bayesloom.formats.uai_queries import load_evidence
+
+        evidence |= load_evidence(file, model)
+    return evidence | parse_evidence(model, pairs)
 
 
 def parse_evidence(model: Any, pairs: Iterable[str] | None) -> dict[str, Any]:
@@ -43,6 +111,14 @@ def parse_evidence(model: Any, pairs: Iterable[str] | None) -> dict[str, Any]:
         if evidence.setdefault(name, value) != value:
             raise bl.OptionError(f"{name!r} is given twice. To allow several states, write {name}=a,b.")
     return evidence
+
+
+def parse_pairs(pairs: Iterable[str] | None) -> Any:
+    """Read NAME=NUMBER pairs, if there are any. Whoever takes the numbers checks them."""
+    for pair in pairs or ():
+        if "=" not in pair:
+            raise bl.OptionError(f"Write {pair!r} as NAME=NUMBER.")
+    return dict(pair.rsplit("=", 1) for pair in pairs) if pairs else None
 
 
 def _observation(variable: Any, text: str) -> Any:

@@ -3,11 +3,13 @@
 import json
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
+from bayesloom.runtime.kernel import interpreted
 from bayesloom.runtime.progress import Advance
 
+_BAR_WIDTH = 24
 _CONTROL_CHARACTERS = {code: repr(chr(code))[1:-1] for code in (*range(32), *range(127, 160))}
 
 
@@ -33,6 +35,19 @@ def print_rows(rows: Iterable[Sequence[object]]) -> None:
     for line in lines:
         cells = (cell + " " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True))
         print("  ".join(cells).rstrip())
+
+
+def bar(share: float) -> str:
+    """A bar whose length shows a number from 0 to 1."""
+    full, eighths = divmod(round(share * _BAR_WIDTH * 8), 8)
+    return "█" * full + " ▏▎▍▌▋▊▉"[eighths]
+
+
+def quick_start(model: Any, method: str = "exact") -> AbstractContextManager[None]:
+    """Skip loading Numba for one exact question to a model so small that Python answers it sooner."""
+    if method != "exact" or not model.discrete:
+        return interpreted(False)
+    return interpreted(len(model) <= 40 and len(model.flat.values) <= 800 and len(model.flat.scopes) <= 90)
 
 
 _open_bars: list[Any] = []

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from bayesloom.errors import ModelError, UnknownName, suggestion, unknown_variable
-from bayesloom.runtime.arrays import Ints, starts_of
+from bayesloom.runtime.arrays import Array, Ints, starts_of
 
 State: TypeAlias = str | int | float | bool
 
@@ -93,6 +93,8 @@ class Variable:
 
     def code(self, value: Any) -> int:
         """Like `find`, but an unknown state is an error."""
+        if value.__class__ is str and value in self._codes:
+            return self._codes[value]
         code = self.find(value)
         if code is not None:
             return code
@@ -164,6 +166,22 @@ class Variables:
     def continuous(self) -> "Variables":
         """The continuous variables alone, in the same order."""
         return Variables(self.at(int(index)) for index in np.flatnonzero(self.cardinalities == 0))
+
+    @cached_property
+    def places(self) -> dict[str, tuple[Variable, int, int]]:
+        """Filled in by `place`, and read directly where every nanosecond counts."""
+        return {}
+
+    def place(self, name: str) -> tuple[Variable, int, int]:
+        """A variable, its position among the discrete ones, and where its states start (−1 if it has none)."""
+        variable = self[name]
+        position = self.discrete.position(name) if variable.states else -1
+        found = variable, position, self.discrete.state_starts.item(position) if variable.states else -1
+        return self.places.setdefault(name, found)
+
+    def labels(self, codes: Array) -> list[State]:
+        """The state that each variable's code stands for."""
+        return [variable.states[code] for variable, code in zip(self, codes.tolist(), strict=False)]
 
     def __getitem__(self, name: str) -> Variable:
         return self.at(self.position(name))

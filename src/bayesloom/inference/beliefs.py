@@ -14,11 +14,17 @@ from bayesloom.runtime.arrays import Floats
 class Marginal(Mapping[State, float], Displayed):
     """The probability of each state of one variable."""
 
-    __slots__ = ("probabilities", "variable")
+    __slots__ = ("_all", "_start", "variable")
 
-    def __init__(self, variable: Variable, probabilities: Floats) -> None:
+    def __init__(self, variable: Variable, probabilities: Floats, start: int = 0) -> None:
         self.variable = variable
-        self.probabilities = probabilities
+        self._all = probabilities
+        self._start = start
+
+    @property
+    def probabilities(self) -> Floats:
+        """An array, in the order of the states."""
+        return self._all[self._start : self._start + len(self.variable.states)]
 
     @property
     def mode(self) -> State:
@@ -26,13 +32,13 @@ class Marginal(Mapping[State, float], Displayed):
         return self.variable.states[int(self.probabilities.argmax())]
 
     def __getitem__(self, state: State) -> float:
-        return self.probabilities.item(self.variable.code(state))
+        return self._all.item(self._start + self.variable.code(state))
 
     def __iter__(self) -> Iterator[State]:
         return iter(self.variable.states)
 
     def __len__(self) -> int:
-        return len(self.probabilities)
+        return len(self.variable.states)
 
     def __repr__(self) -> str:
         return "{" + ", ".join(f"{state!r}: {probability:.4g}" for state, probability in self.items()) + "}"
@@ -72,6 +78,11 @@ class Beliefs(Mapping[str, Any], Displayed):
         self.evidence: Evidence = {}  # these two are as the user gave them; `query` fills them in
         self.do: Evidence = {}
 
+    @property
+    def diagnosis(self) -> str:
+        """For an approximate method, how the run went and how far to trust it."""
+        return ""
+
     def to_dict(self) -> dict[str, Any]:
         """Plain values, as `bayesloom query --json` prints them."""
         beliefs = {
@@ -85,14 +96,10 @@ class Beliefs(Mapping[str, Any], Displayed):
 
     def __getitem__(self, name: str) -> Any:
         variables = self.model.variables
+        variable, _, start = variables.places.get(name) or variables.place(name)
         if self._targets is not None and name not in self._targets:
-            variables.position(name)
             raise UnknownName(f"{name!r} is not among the targets of this query: {listing(self._targets)}.")
-        variable = variables[name]
-        if not variable.states:
-            return self.continuous[name]
-        start = variables.discrete.state_starts.item(variables.discrete.position(name))
-        return Marginal(variable, self.probabilities[start : start + len(variable.states)])
+        return self.continuous[name] if start < 0 else Marginal(variable, self.probabilities, start)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.model if self._targets is None else self._targets)
@@ -105,5 +112,6 @@ class Beliefs(Mapping[str, Any], Displayed):
         rows = ([name, self[name]] for name in self)
         return (
             f"Beliefs ({quality}{'' if self.converged else ', not converged'}), "
-            f"log evidence {self.log_evidence:.6g}\n"
+            f"log evidence {self.log_evidence:.6g}\n{self.diagnosis}".rstrip()
+            + "\n"
         ) + text_grid(["variable", "belief"], rows, len(self))

@@ -14,6 +14,8 @@ from bayesloom.runtime.arrays import Floats
 
 Evidence: TypeAlias = Mapping[str, Any]
 
+_SEVERAL_STATES = (set, frozenset, list, tuple, Mapping)
+
 
 class Likelihood(Mapping[State, float]):
     """Uncertain evidence: how likely what you saw is under each state. States left out get 0.
@@ -75,20 +77,23 @@ def read_evidence(model: Model, evidence: Evidence | None) -> Findings:
         raise EvidenceError(
             f"Evidence maps names to states, as in {{'Rain': 'yes'}}; it cannot be {evidence!r}."
         )
-    discrete = model.variables.discrete
+    variables, states = model.variables, findings.states
+    places = variables.places
     for name, value in evidence.items():
-        variable = model.variables[name]
-        if value is None or (isinstance(value, float) and math.isnan(value)):
+        variable, position, _ = places.get(name) or variables.place(name)
+        if value.__class__ is str and position >= 0:  # much the commonest, so it comes first
+            states[position] = variable.code(value)
+        elif value is None or (isinstance(value, float) and math.isnan(value)):
             continue
-        if not variable.states:
+        elif position < 0:
             number = as_number(value)
             if number is None or math.isinf(number):
                 raise EvidenceError(f"{name!r} is continuous, so it takes a finite number, not {value!r}.")
             findings.numbers[name] = number
-        elif isinstance(value, Mapping | set | frozenset | list | tuple):
-            findings.likelihoods[discrete.position(name)] = _weights(variable, value)
+        elif isinstance(value, _SEVERAL_STATES):
+            findings.likelihoods[position] = _weights(variable, value)
         else:
-            findings.states[discrete.position(name)] = variable.code(value)
+            states[position] = variable.code(value)
     return findings
 
 

@@ -12,7 +12,7 @@ from bayesloom.errors import ImpossibleEvidence, OptionError, check_choice, list
 from bayesloom.inference.evidence import Evidence, Findings, read_evidence
 from bayesloom.inference.exact.maximising import best_case, best_cases, max_marginal_ratios
 from bayesloom.inference.intervention import intervened
-from bayesloom.inference.query import METHODS, as_model, checked_names, with_conflict
+from bayesloom.inference.query import METHODS, as_model, check_no_options, checked_names, with_conflict
 from bayesloom.model.factor_graph import Model
 from bayesloom.model.network import BayesNet
 from bayesloom.runtime.arrays import Codes
@@ -24,7 +24,7 @@ class Explanation:
 
     `log_probability` is that of the states jointly with the evidence; for a factor graph, the log of their
     weight. `exact` says that no case is more probable. `means` holds the unobserved continuous variables'
-    means given these states.
+    means given these states. Without targets, `codes` has each discrete variable's state by position.
     """
 
     states: dict[str, State]
@@ -32,6 +32,7 @@ class Explanation:
     method: str = "exact"
     exact: bool = True
     means: dict[str, float] = field(default_factory=dict)
+    codes: Codes | None = field(default=None, repr=False, compare=False)
 
 
 def most_probable(
@@ -52,20 +53,20 @@ def most_probable(
     """
     check_choice("method", method, METHODS)
     with _asking(model, evidence, targets, do) as (model, findings, names):
-        if method == "exact" and options:
-            raise OptionError(f"Exact inference takes no option {listing(options)}.")
+        if method == "exact":
+            check_no_options(options)
         if isinstance(model, BayesNet) and not model.discrete and method in ("exact", "auto"):
             return _best_mixed(model, findings, names)
         if method == "exact" or (method == "auto" and names is not None):
             codes, log_probability = best_case(model, findings, names)
-            return Explanation(_states(model, findings, names, codes), log_probability)
+            return _explanation(model, findings, names, codes, log_probability)
         if names is not None:
             raise OptionError("The best states of chosen targets are found exactly; leave out the method.")
         from bayesloom.inference.approximate import approximate_best
 
         codes, log_probability, exact = approximate_best(model, findings, method, seed, **options)
-        used = "exact" if exact and method == "auto" else method
-        return Explanation(_states(model, findings, None, codes.ravel()), log_probability, used, exact)
+        used = method if method != "auto" else "exact" if exact else "annealing"
+        return _explanation(model, findings, None, codes.ravel(), log_probability, used, exact)
 
 
 def best_explanations(
@@ -86,13 +87,20 @@ def best_explanations(
     with _asking(model, evidence, targets, do) as (model, findings, names):
         _check_discrete(model, "Ranking explanations")
         cases = itertools.islice(best_cases(model, findings, names), k)
-        return [Explanation(_states(model, findings, names, codes), log) for codes, log in cases]
+        return [_explanation(model, findings, names, codes, log) for codes, log in cases]
 
 
 def max_marginals(
-    model: Model, evidence: Evidence | None = None, *, do: Evidence | None = None
+    model: Model,
+    evidence: Evidence | None = None,
+    *,
+    do: Evidence | None = None,
+    method: str = "exact",
+    **options: Any,
 ) -> dict[str, dict[State, float]]:
     """For each state of each variable, the log probability of the best explanation that includes it.
+
+    With `method="loopy"` they are approximate, unless the model is a tree.
 
     >>> import math
     >>> round(math.exp(bl.max_marginals(bl.example("jars"))["Ball"]["blue"]), 4)
@@ -100,7 +108,14 @@ def max_marginals(
     """
     with _asking(model, evidence, None, do) as (model, findings, _):
         _check_discrete(model, "Finding max-marginals")
-        ratios, log_best = max_marginal_ratios(model, findings, None)
+        check_choice("method", method, ("exact", "loopy"))
+        if method == "exact":
+            check_no_options(options)
+            ratios, log_best = max_marginal_ratios(model, findings, None)
+        else:
+            from bayesloom.inference.approximate import approximate_max_marginals
+
+            ratios, log_best = approximate_max_marginals(model, findings, **options)
     logs = (log_best + math.log(ratio) if ratio else -math.inf for ratio in ratios.tolist())
     return {variable.name: dict(zip(variable.states, logs, strict=False)) for variable in model.variables}
 
@@ -119,11 +134,17 @@ def _asking(
         raise with_conflict(error, model, evidence) from None
 
 
-def _states(model: Model, findings: Findings, names: Sequence[str] | None, codes: Codes) -> dict[str, State]:
-    variables = model.variables.discrete
-    unobserved = (position for position in range(len(variables)) if position not in findings.states)
-    positions = unobserved if names is None else map(variables.position, names)
-    return {(variable := variables.at(at)).name: variable.states[codes[at]] for at in positions}
+def _explanation(
+    model: Model, findings: Findings, names: Sequence[str] | None, codes: Codes, *facts: Any, **more: Any
+) -> Explanation:
+    variables, codes = model.variables.discrete, codes.ravel()[: len(model.variables.discrete)]
+    if names is None:
+        states = dict(zip(variables.names, variables.labels(codes), strict=True))
+        for position in findings.states:
+            del states[variables.at(position).name]
+    else:
+        states = {name: variables[name].states[codes[variables.position(name)]] for name in names}
+    return Explanation(states, *facts, codes=codes if names is None else None, **more)
 
 
 def _check_discrete(model: Model, job: str) -> None:
@@ -147,4 +168,4 @@ def _best_mixed(net: BayesNet, findings: Findings, names: Sequence[str] | None) 
         raise ImpossibleEvidence("The evidence is impossible.")
     unobserved = (name for name in net.variables.continuous.names if name not in findings.numbers)
     means = {name: completed.column(name).item() for name in unobserved}
-    return Explanation(_states(net, findings, None, completed.codes[:, 0]), logs.item(), means=means)
+    return _explanation(net, findings, None, completed.codes[:, 0], logs.item(), means=means)

@@ -51,8 +51,7 @@ def query(
     asked = intervened(model, do, names, evidence or ()) if do else model
     try:
         if method == "exact":
-            if options:
-                raise OptionError(f"Exact inference takes no option {listing(options)}.")
+            check_no_options(options)
             beliefs = exactly(asked, findings, names)
         else:
             check_choice("method", method, METHODS)
@@ -88,7 +87,7 @@ def query_cost(
 
 
 def exactly(model: Model, findings: Findings, targets: Sequence[str] | None) -> Beliefs:
-    if isinstance(model, FactorGraph) or model.discrete:
+    if model.discrete or not isinstance(model, BayesNet):
         return exact_beliefs(model, findings, targets)
     from bayesloom.inference.continuous.queries import continuous_beliefs
 
@@ -102,7 +101,7 @@ def with_conflict(error: ImpossibleEvidence, model: Model, evidence: Evidence | 
 
 def as_model(model: Any) -> Model:
     """A model, or the network of a fitted classifier."""
-    if isinstance(model, BayesNet | FactorGraph):
+    if isinstance(model, (BayesNet, FactorGraph)):
         return model
     if isinstance(network := getattr(model, "network_", None), BayesNet):
         return network
@@ -110,6 +109,11 @@ def as_model(model: Any) -> Model:
         f"Expected a BayesNet, a FactorGraph or a classifier with a network, not {type(model).__name__}. "
         "Open a file with load, a built-in model with example, or give a DAG its numbers with fit."
     )
+
+
+def check_no_options(options: dict[str, Any]) -> None:
+    if options:
+        raise OptionError(f"Exact inference takes no option {listing(options)}.")
 
 
 def checked_names(model: Model, names: str | Iterable[str]) -> tuple[str, ...]:

@@ -5,6 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from contextvars import copy_context
 from functools import cache
 from typing import TypeVar
@@ -31,6 +32,17 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)  # a child inherits the pool but not its threads
 
 
+@contextmanager
+def alone() -> Iterator[None]:
+    """Keep the enclosed work on this thread, as a task must on a worker that shares out its own threads."""
+    before = getattr(_this_thread, "is_worker", False)
+    _mark_worker()
+    try:
+        yield
+    finally:
+        _this_thread.is_worker = before
+
+
 def spans(total: int, size: int) -> list[tuple[int, int]]:
     """Cut `range(total)` into (start, stop) pairs. Choose `size` from the job, never from the thread count.
 
@@ -50,7 +62,7 @@ def in_threads(
     """
     items = list(items)
     threads = min(settings.threads, most or settings.threads)
-    if threads == 1 or len(items) <= 1 or hasattr(_this_thread, "is_worker"):
+    if threads == 1 or len(items) <= 1 or getattr(_this_thread, "is_worker", False):
         yield from map(function, items)
         return
     pending: deque[Future[Result]] = deque()

@@ -70,10 +70,11 @@ class Engine:
         """The log evidence of each row, and the posterior over each of `scopes`.
 
         `counts` sums the posteriors of every table's scope over the rows, by `weights`; a row of weight 0
-        gets no beliefs. With `derivatives` it sums those of the log evidence by each entry instead. With
+        gets no beliefs. With `derivatives` it sums those of the log evidence by each entry instead,
+        leaving out any barren variables that it can. With
         `maximised`, the beliefs are max-marginals, relative to the best case.
         """
-        question = self._question(scopes, factors, counts or derivatives, maximised)
+        question = self._question(scopes, factors, counts, maximised)._replace(counts=counts or derivatives)
         count = codes.shape[1]
         check_memory(8 * question.wanted.size * count, "The answer", "Ask about fewer variables at a time.")
         rows = self._rows(codes, factors, values, weights)

@@ -3,6 +3,7 @@
 import itertools
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -127,10 +128,13 @@ def _in_chunks(
 
     def work() -> None:
         most = max(1, settings.memory_limit // (8 * size))
-        for result in in_threads(lambda span: run(program, workspace(size), *span), chunks, most):
-            merge(result)
-            if rows.stop[0]:
-                return
+        results = in_threads(lambda span: run(program, workspace(size), *span), chunks, most)
+        with progress("Propagating", len(chunks)) if len(chunks) > 100 else nullcontext(id) as advance:
+            for result in results:
+                merge(result)
+                advance(1)
+                if rows.stop[0]:
+                    return
 
     if block > _LONG:
         interruptibly(work, rows.stop)

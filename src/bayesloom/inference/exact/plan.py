@@ -15,7 +15,8 @@ from bayesloom.runtime.arrays import Flags, Ints, starts_of
 from bayesloom.runtime.settings import readable_bytes, settings
 
 _LARGEST_TENSOR = 2**32  # offsets are 32 bits
-_LANE_BYTES = ((64, 2e6), (32, 4e8), (8, 4e8))  # lanes, and the largest workspace that they may fill
+_CACHE = 2.4e7  # bytes; lanes gain little once their workspace is larger
+_LONG_STEP = 2_000  # operations; steps this long run well one row at a time
 
 
 class Cost(NamedTuple):
@@ -83,8 +84,9 @@ class Plan:
 
     def lanes(self, rows: int) -> int:
         """How many rows to run side by side."""
-        for lanes, most in _LANE_BYTES:
-            if rows >= lanes / 4 + 4 and lanes * self.cost.bytes <= min(most, settings.memory_limit):
+        small_steps = self.cost.operations < _LONG_STEP * len(self.tree.cliques)
+        for lanes, room in ((128, _CACHE), (32, _CACHE), (16, _CACHE * (16 if small_steps else 1))):
+            if rows >= lanes / 2 and lanes * self.cost.bytes <= min(room, settings.memory_limit):
                 return lanes
         return 1
 

@@ -13,7 +13,7 @@ from bayesloom.runtime.settings import settings
 Value = TypeVar("Value")
 
 _REMEMBERED = 16
-_PLANNING_OPERATIONS = 60_000, 1_500  # planning takes as long as this many operations, and these a variable
+_PLANNING_OPERATIONS = 300_000, 3_000  # planning takes as long as this many operations, and these a variable
 
 
 class Planner:
@@ -50,7 +50,12 @@ class Planner:
     def _choose(self, question: Question, uses: int) -> list[Plan]:
         whole = Plan(self._flat, question, uses)
         budget = whole.cost.operations / 2 if whole.cost.feasible else settings.operation_limit
-        if question.everything or not self._flat.directed or budget * uses < 20 * self.planning_cost:
+        if (
+            question.everything
+            or question.counts
+            or not self._flat.directed
+            or budget * uses < 20 * self.planning_cost
+        ):
             return [whole]
         parts = []
         for part in self._by_ancestry(question, most=budget * uses / self.planning_cost):

@@ -1,0 +1,75 @@
+"""How the probability of the evidence changes with each table entry, when the rest of its row covaries."""
+
+import numpy as np
+
+from bayesloom.inference.evidence import Findings
+from bayesloom.inference.exact.discrete import likelihood_factors, state_codes
+from bayesloom.inference.exact.engine import engine_of
+from bayesloom.model.flat import Flat
+from bayesloom.model.network import BayesNet
+from bayesloom.model.table import Table
+from bayesloom.runtime.arrays import Floats
+from bayesloom.runtime.kernel import kernel
+
+_FLOOR = 1e-100
+
+
+def evidence_slopes(net: BayesNet, findings: Findings, target: int, weights: Floats) -> Floats:
+    """The derivative of log Σ weights[t] P(t, evidence) by each entry, laid out like `net.flat.values`.
+
+    The other entries of its row make room in proportion to their size, or equally if they are all 0.
+    """
+    findings = findings._replace(
+        likelihoods=findings.likelihoods | {target: weights * findings.likelihoods.get(target, 1)}
+    )
+    if net.discrete:
+        codes, factors = state_codes(net, findings), likelihood_factors(findings)
+        slopes = engine_of(net).run(codes, factors=factors, derivatives=True).counts
+    else:
+        slopes = _through_counts(net, findings)
+    _covary(net.flat, slopes)
+    return slopes
+
+
+def _through_counts(net: BayesNet, findings: Findings) -> Floats:
+    """An expected count is an entry times its derivative, so entries are kept a trifle above 0."""
+    from bayesloom.inference.continuous.queries import expected_statistics
+
+    tables = [node for node in net.nodes if node.states and len(net[node.name].chain()) == 1]
+    floored = net.with_nodes(
+        *(Table(x.name, x.states, np.maximum(net[x.name].probabilities, _FLOOR), x.parents) for x in tables)
+    )
+    counts = expected_statistics(floored, findings.row(floored), findings.likelihoods)[1]
+    return counts / np.maximum(floored.flat.values, _FLOOR)
+
+
+@kernel(borrowed=True)
+def _covary(flat: Flat, slopes: Floats) -> None:
+    """Turn derivatives by one entry alone into those along its row, in place."""
+    values, factors = flat.values, len(flat.table_starts)
+    for factor in range(factors):
+        states, end = (
+            flat.cardinalities[factor],
+            flat.table_starts[factor + 1] if factor + 1 < factors else len(values),
+        )
+        for row in range(flat.table_starts[factor], end, states):
+            entries, own = values[row : row + states], slopes[row : row + states]
+            touched = False
+            for i in range(states):
+                touched |= own[i] != 0
+            if not touched:  # as most rows are, once their parents are observed or barren
+                continue
+            top = 0
+            for i in range(states):
+                top = i if entries[i] > entries[top] else top
+            rest = weighted = plain = 0.0  # summed without the largest entry, which would swamp them
+            for i in range(states):
+                if i != top:
+                    rest, weighted, plain = rest + entries[i], weighted + entries[i] * own[i], plain + own[i]
+            total = weighted + entries[top] * own[top]
+            for i in range(states):
+                if i != top:
+                    own[i] -= (total - entries[i] * own[i]) / (1 - entries[i])
+            own[top] = (
+                0 if states == 1 else own[top] - (weighted / rest if rest > 0 else plain / (states - 1))
+            )

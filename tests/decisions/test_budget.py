@@ -1,0 +1,36 @@
+import pytest
+
+import bayesloom as bl
+
+CLASS = bl.Table("C", ["a", "b"], [0.5, 0.5])
+INDEPENDENT = bl.BayesNet([CLASS, *(bl.Gaussian(f"X{i}", [0, 0.7], 1, parents="C") for i in range(8))])
+CORRELATED = bl.BayesNet([CLASS, bl.Gaussian("X", 0, 9), bl.Gaussian("Y", [0, 2], 1, {"X": 1}, "C")])
+
+
+def adds_up(budget):
+    return budget.total.value == pytest.approx(
+        budget.bayes.value + budget.modelling.value + budget.estimation.value
+    )
+
+
+def test_a_well_specified_model_has_no_modelling_error_and_gains_from_rows():
+    few, many = (
+        bl.error_budget(bl.GaussianBayes(covariance="diagonal"), INDEPENDENT, "C", rows=rows)
+        for rows in (30, 1000)
+    )
+    assert adds_up(few) and not few.estimated
+    assert few.bayes.low < bl.bayes_error(INDEPENDENT, "C").value < few.bayes.high
+    assert few.modelling.value < 0.001
+    assert few.estimation.value > 5 * many.estimation.value > 0
+
+
+def test_naive_bayes_on_correlated_features_needs_a_richer_model():
+    budget = bl.error_budget(bl.GaussianBayes(covariance="diagonal"), CORRELATED, "C", rows=500)
+    assert budget.modelling.low > 0.1
+
+
+def test_estimates_from_data_bracket_the_truth():
+    budget = bl.error_budget(bl.GaussianBayes(covariance="diagonal"), bl.sample(CORRELATED, 2000), "C")
+    assert adds_up(budget) and budget.estimated and "estimate" in repr(budget)
+    assert budget.bayes.low < bl.bayes_error(CORRELATED, "C").value < budget.bayes.high
+    assert budget.modelling.low > 0.03 > budget.estimation.value

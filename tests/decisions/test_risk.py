@@ -1,0 +1,59 @@
+import math
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from sklearn.linear_model import LogisticRegression
+
+import bayesloom as bl
+from tests.support import enumerated, random_network
+
+LOSS = {"act": {"s0": 1, "s1": 4}, "wait": {"s0": 6, "s1": 0}}
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_risks_against_enumeration(seed):
+    net = random_network(seed, most_states=2)
+    cases = [{"V4": a, "V5": b} for a in ("s0", "s1") for b in ("s0", "s1")]
+    table = bl.decide(net, "V1", pl.DataFrame(cases), loss=LOSS, abstain=2)
+    for case, row in zip(cases, table.to_dicts(), strict=True):
+        p = enumerated(net, ["V1"], case)
+        risks = {"act": p[0] + 4 * p[1], "wait": 6 * p[0], "abstain": 2}
+        decision = bl.decide(net, "V1", case, loss=LOSS, abstain=2)
+        assert decision.risks == pytest.approx(risks) == {action: row[f"risk={action}"] for action in risks}
+        assert decision.action == row["action"] == min(risks, key=risks.get)
+        assert bl.decide(net, "V1", case).action == f"s{p.argmax()}"
+
+
+def test_a_loss_table_from_a_file_or_a_frame(tmp_path):
+    net = random_network(0, most_states=2)
+    (tmp_path / "loss.csv").write_text("action;s1;s0\r\nact;4,0;1\r\nwait;0;6\r\n")
+    for loss in (tmp_path / "loss.csv", pd.DataFrame(LOSS).T):
+        assert bl.decide(net, "V1", loss=loss) == bl.decide(net, "V1", loss=LOSS)
+
+
+def test_any_classifier_with_probabilities():
+    table = pd.DataFrame({"x": np.arange(8.0)}, index=list("abcdefgh"))
+    classifier = LogisticRegression().fit(table, ["s0"] * 4 + ["s1"] * 4)
+    decided = bl.decide(classifier, None, table, loss=LOSS)
+    assert np.allclose(decided["risk=wait"], 6 * classifier.predict_proba(table)[:, 0])
+    assert (decided["action"]["a"], bl.decide(classifier, None, {"x": 7.0}, loss=LOSS).action) == (
+        "act",
+        "wait",
+    )
+
+
+@pytest.mark.parametrize(
+    ("loss", "message"),
+    [
+        ({"act": {"s0": 1}}, "'act' lack the state 's1'"),
+        ({"act": {"s0": 1, "s1": 0, "s7": 2}}, "'s7'"),
+        ({"act": {"s0": math.inf, "s1": 0}}, "'act' under 's0' must be a finite number"),
+        ({"act": {"s0": math.nan, "s1": 0}}, "'act' under 's0' must be a finite number"),
+        ({}, "no actions"),
+    ],
+)
+def test_bad_losses(loss, message):
+    with pytest.raises(bl.OptionError, match=message):
+        bl.decide(random_network(0, most_states=2), "V1", loss=loss)
