@@ -1,7 +1,7 @@
 """Equivalence classes of graphs."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class PDAG(NamedTuple):
@@ -12,10 +12,10 @@ class PDAG(NamedTuple):
     edges: frozenset[tuple[str, str]]
 
 
-def cpdag(order: Sequence[str], parents: Mapping[str, Collection[str]]) -> PDAG:
+def cpdag(order: Sequence[Any], parents: Mapping[Any, Collection[Any]]) -> PDAG:
     """Label each arc compelled or reversible (Chickering 1995). `order` is topological."""
     position = {node: index for index, node in enumerate(order)}
-    compelled: dict[str, set[str]] = {node: set() for node in order}
+    compelled: dict[Any, set[Any]] = {node: set() for node in order}
     for node in order:
         if family := set(parents[node]):
             last = max(family, key=position.__getitem__)

@@ -1,0 +1,1 @@
+"""Decomposable scores: how well a node's parents explain it."""

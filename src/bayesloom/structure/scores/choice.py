@@ -1,0 +1,40 @@
+"""Finding the score for a table by name."""
+
+import math
+
+from bayesloom.data.source import Source
+from bayesloom.errors import DataError, OptionError, check_choice, listing
+from bayesloom.structure.scores.discrete import FORMULAS, DiscreteScorer
+from bayesloom.structure.scores.gaussian import GaussianScorer
+from bayesloom.structure.scores.mixed import MixedScorer
+from bayesloom.structure.scores.scorer import Scorer
+
+SCORES = ("auto", "bic", "mdl", "aic", "loglik", *FORMULAS, "bge")
+
+
+def scorer_for(
+    source: Source, name: str, equivalent_sample_size: float = 1.0, arc_probability: float = 0.5
+) -> Scorer:
+    """The score of this name, with a prior under which each arc is present with `arc_probability`."""
+    check_choice("score", name, SCORES)
+    if not isinstance(equivalent_sample_size, int | float) or not 0 < equivalent_sample_size < math.inf:
+        raise OptionError(f"equivalent_sample_size must be a number above 0, not {equivalent_sample_size!r}.")
+    if not isinstance(arc_probability, float) or not 0 < arc_probability < 1:
+        raise OptionError(f"arc_probability must be a number between 0 and 1, not {arc_probability!r}.")
+    if source.gaps:
+        raise DataError(f"Scores need complete rows, and there are gaps in {listing(source.gaps)}.")
+    if not len(source.variables) or not source.total_weight > 0:
+        raise DataError("The table is empty: there is nothing to score a graph on.")
+    discrete, continuous = source.variables.discrete.names, source.variables.continuous.names
+    if name in FORMULAS and continuous:
+        raise OptionError(
+            f"The score {name!r} is for discrete columns, not {listing(continuous)}. Use 'bic', or discretise."
+        )
+    if name == "bge" and discrete:
+        raise OptionError(f"The score 'bge' is for continuous columns, not {listing(discrete)}. Use 'bic'.")
+    bic = max(math.log(source.total_weight), 0) / 2
+    parameter_penalty = {"auto": bic, "bic": bic, "mdl": bic, "aic": 1.0}.get(name, 0.0)
+    arc_penalty = math.log((1 - arc_probability) / arc_probability)
+    if not continuous:
+        return DiscreteScorer(source, name, parameter_penalty, float(equivalent_sample_size), arc_penalty)
+    return (MixedScorer if discrete else GaussianScorer)(source, name, parameter_penalty, arc_penalty)
