@@ -8,6 +8,7 @@ import numpy as np
 
 from bayesloom.data.variable import State
 from bayesloom.errors import OptionError, listing
+from bayesloom.model.continuous import Gaussian
 from bayesloom.model.table import Table
 from bayesloom.parameters.diagnostics import effective_sample_size, r_hat
 from bayesloom.runtime.arrays import Floats
@@ -104,3 +105,12 @@ class Sampled:
     def __repr__(self) -> str:
         chains, length, *shape = self.draws.shape
         return f"<Posterior of shape {tuple(shape)} in {chains * length:,} draws>"
+
+
+class SampledRegression(Sampled):
+    """A Gaussian node's numbers: along the last axis, or apart as `intercept`, `variance` and `weights`."""
+
+    def __init__(self, node: Gaussian, draws: Floats) -> None:
+        super().__init__(draws)
+        self.intercept, self.variance, *weights = map(Sampled, np.moveaxis(draws, -1, 0))
+        self.weights = dict(zip(node.weights, weights, strict=True))

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from bayesloom.model.continuous import Gaussian, Poisson
-from bayesloom.parameters.layout import Layout, Parameters
+from bayesloom.parameters.layout import Layout, Parameters, numbers_of, with_numbers
 from bayesloom.runtime.arrays import Floats
 from bayesloom.runtime.settings import check_memory
 
@@ -23,8 +23,8 @@ class Draws:
 
     @classmethod
     def empty(cls, layout: Layout, chains: int, length: int) -> Self:
-        shapes = layout.shapes | {node.name: _numbers(node).shape for node in layout.continuous}
-        size = layout.size + sum(_numbers(node).size for node in layout.continuous)
+        shapes = layout.shapes | {node.name: numbers_of(node).shape for node in layout.continuous}
+        size = layout.size + sum(numbers_of(node).size for node in layout.continuous)
         check_memory(
             16 * size * chains * length, f"Keeping {chains * length:,} draws", "Ask for fewer draws."
         )
@@ -38,26 +38,12 @@ class Draws:
         for name in self.layout.shapes:
             self.arrays[name][place] = self.layout.part(parameters.probabilities, name)
         for node in parameters.continuous:
-            self.arrays[node.name][place] = _numbers(node)
+            self.arrays[node.name][place] = numbers_of(node)
 
     def __getitem__(self, place: Place) -> Parameters:
         probabilities = self.layout.joined(self.arrays[name][place] for name in self.layout.shapes)
-        nodes = [_with_numbers(node, self.arrays[node.name][place]) for node in self.layout.continuous]
+        nodes = [with_numbers(node, self.arrays[node.name][place]) for node in self.layout.continuous]
         return Parameters(probabilities, nodes)
 
     def mean_nodes(self) -> list[Gaussian | Poisson]:
-        return [_with_numbers(node, self.arrays[node.name].mean((0, 1))) for node in self.layout.continuous]
-
-
-def _numbers(node: Gaussian | Poisson) -> Floats:
-    """Along the last axis: the rate; or the intercept, the variance and each weight."""
-    if isinstance(node, Poisson):
-        return node.rate[..., None]
-    return np.stack([node.intercept, node.variance, *node.weights.values()], -1)
-
-
-def _with_numbers(node: Gaussian | Poisson, numbers: Floats) -> Gaussian | Poisson:
-    first, *rest = np.moveaxis(numbers, -1, 0)
-    if isinstance(node, Poisson):
-        return Poisson(node.name, first, node.parents)
-    return Gaussian(node.name, first, rest[0], dict(zip(node.weights, rest[1:], strict=True)), node.parents)
+        return [with_numbers(node, self.arrays[node.name].mean((0, 1))) for node in self.layout.continuous]

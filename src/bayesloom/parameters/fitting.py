@@ -1,11 +1,12 @@
 """Learning the parameters of a given structure."""
 
 from collections.abc import Mapping
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
 
-from bayesloom.errors import ModelError, OptionError, listing
+from bayesloom.errors import ModelError, OptionError, check_choice, listing
 from bayesloom.graph.dag import DAG, Names, as_names
 from bayesloom.model.causes import Deterministic
 from bayesloom.model.network import BayesNet
@@ -65,11 +66,8 @@ def fit(
     """
     options = Options(max_iterations, tolerance, accelerate, restarts, draws, chains, seed)
     informed, fixed = isinstance(structure, BayesNet), as_names(fixed)
-    if not informed and (fixed or experience is not None):
-        raise OptionError(
-            "fixed and experience need a network with tables, and this structure is only a graph."
-        )
-    net, source = open_template(structure, table, hidden, as_names(counts), kinds, weights)
+    needs_tables = bool(fixed) or experience is not None
+    net, source = open_template(structure, table, hidden, as_names(counts), kinds, weights, needs_tables)
     problem = pose(net, source, prior, informed=informed, fixed=fixed, experience=_by_node(net, experience))
     check_columns(problem.tally.gaps, problem.tally.rows, as_names(hidden or ()))
     facts = {
@@ -82,12 +80,19 @@ def fit(
 
 
 def update(
-    net: BayesNet, table: Any, *, experience: Any = None, weights: Any = None, seed: int = 0
+    net: BayesNet,
+    table: Any,
+    *,
+    experience: Any = None,
+    weights: Any = None,
+    method: str = "auto",
+    **options: Any,
 ) -> BayesNet:
     """A fitted network after further rows. On complete rows this equals fitting on all of them at once.
 
     A network that was not fitted needs `experience`: how many cases each row of its tables is worth, or a
-    mapping from nodes to that. Nodes that were hidden or fixed in the fit stay so.
+    mapping from nodes to that. Nodes that were hidden or fixed in the fit stay so. The other options are
+    `fit`'s.
 
     >>> dinner = bl.example("dinner")
     >>> net = bl.fit(bl.DAG(["Dinner"]), dinner[:4], prior=0)
@@ -96,6 +101,8 @@ def update(
     """
     if not isinstance(net, BayesNet):
         raise ModelError(f"Only a BayesNet can be updated, not a {type(net).__name__}. For a graph, use fit.")
+    for option in options:
+        check_choice("option", option, [field.name for field in fields(Options)])
     past = net.report or {}
     hidden, fixed = ([name for name in past.get(fact, ()) if name in net] for fact in ("hidden", "fixed"))
     known = dict.fromkeys(net.experience) | _by_node(net, experience)
@@ -110,7 +117,7 @@ def update(
     facts = {name: past[name] for name in ("prior", "hidden", "fixed", "undirected") if name in past}
     facts["rows"] = past.get("rows", 0) + problem.tally.rows
     facts["gaps"] = past.get("gaps", 0) + sum(problem.tally.gaps.values())
-    return solve(problem, "auto", Options(seed=seed), facts)
+    return solve(problem, method, Options(**options), facts)
 
 
 def _by_node(net: BayesNet, experience: Any) -> dict[str, Any]:

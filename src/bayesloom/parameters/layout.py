@@ -42,9 +42,26 @@ class Statistics:
         return Statistics(self.counts * factor, moments, self.log_likelihood * factor)
 
 
-def rows_of(node: Table | NoisyMax) -> Floats:
-    """A discrete node's parameters, as distributions along the last axis."""
+def numbers_of(node: Table | NoisyMax | Gaussian | Poisson) -> Floats:
+    """A node's parameters as one array. Its last axis is a distribution; a rate; or the intercept, the
+    variance and each weight."""
+    if isinstance(node, Gaussian):
+        return np.stack([node.intercept, node.variance, *node.weights.values()], -1)
+    if isinstance(node, Poisson):
+        return node.rate[..., None]
     return node.probabilities if isinstance(node, Table) else effect_rows(node)
+
+
+def with_numbers(node: Any, numbers: Floats) -> Any:
+    """The node whose `numbers_of` are these."""
+    if isinstance(node, Table):
+        return Table(node.name, node.states, numbers, node.parents, edges=node.variable.edges)
+    if isinstance(node, NoisyMax):
+        return with_effects(node, numbers)
+    first, *rest = np.moveaxis(numbers, -1, 0)
+    if isinstance(node, Poisson):
+        return Poisson(node.name, first, node.parents)
+    return Gaussian(node.name, first, rest[0], dict(zip(node.weights, rest[1:], strict=True)), node.parents)
 
 
 class Layout:
@@ -54,6 +71,8 @@ class Layout:
     """
 
     def __init__(self, net: BayesNet, fixed: Collection[str] = ()) -> None:
+        for name in fixed:
+            net.variables.position(name)
         self.net = net
         nodes = [node for node in net.nodes if node.name not in fixed]
         self.discrete = [node for node in nodes if isinstance(node, Table | NoisyMax)]
@@ -61,7 +80,7 @@ class Layout:
         self.fixed = [node for node in net.nodes if node.name in fixed or isinstance(node, Deterministic)]
         self.tables = [node for node in self.discrete if isinstance(node, Table)]
         self.noisy = [node for node in self.discrete if isinstance(node, NoisyMax)]
-        self.shapes = {node.name: rows_of(node).shape for node in self.discrete}
+        self.shapes = {node.name: numbers_of(node).shape for node in self.discrete}
         starts = starts_of([math.prod(shape) for shape in self.shapes.values()]).tolist()
         self.places = dict(zip(self.shapes, map(slice, starts, starts[1:]), strict=True))
         self.size = starts[-1]
@@ -90,21 +109,19 @@ class Layout:
         return self.normalised(np.exp(logs - self.over_rows(logs, np.maximum)))
 
     @cached_property
+    def uniform(self) -> Floats:
+        return self.normalised(np.ones(self.size))
+
+    @cached_property
     def given(self) -> Parameters:
         """The parameters that `net` came with."""
-        return Parameters(self.joined(map(rows_of, self.discrete)), self.continuous)
+        return Parameters(self.joined(map(numbers_of, self.discrete)), self.continuous)
 
     def network(self, parameters: Parameters, **changes: Any) -> BayesNet:
         """`net` with other parameters."""
         nodes: dict[str, Any] = {node.name: node for node in (*self.net.nodes, *parameters.continuous)}
         for node in self.discrete:
-            rows = self.part(parameters.probabilities, node.name)
-            if isinstance(node, Table):
-                nodes[node.name] = Table(
-                    node.name, node.states, rows, node.parents, edges=node.variable.edges
-                )
-            else:
-                nodes[node.name] = with_effects(node, rows)
+            nodes[node.name] = with_numbers(node, self.part(parameters.probabilities, node.name))
         return self.net.replace(nodes.values(), **changes)
 
     def flat_values(self, parameters: Parameters) -> Floats:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from bayesloom.inference.intervention import intervened
 from bayesloom.inference.query import exactly, query
 from bayesloom.model.continuous import Gaussian, Poisson
 from bayesloom.model.network import BayesNet
-from bayesloom.parameters.distributions import Dirichlet, Interval, Sampled
+from bayesloom.parameters.distributions import Dirichlet, Interval, Sampled, SampledRegression
 from bayesloom.parameters.draws import Draws, Place
 from bayesloom.parameters.fitting import fit
 from bayesloom.parameters.layout import Layout, Statistics
@@ -25,14 +25,6 @@ from bayesloom.parameters.priors import choose_priors
 from bayesloom.parameters.problem import Options
 from bayesloom.runtime.progress import progress
 from bayesloom.stats.moments import Moments
-
-
-class Regression(NamedTuple):
-    """The posterior of a Gaussian node's numbers."""
-
-    intercept: Sampled
-    variance: Sampled
-    weights: dict[str, Sampled]
 
 
 class Posterior(Mapping[str, Any]):
@@ -137,8 +129,7 @@ class Posterior(Mapping[str, Any]):
         if name not in self._kept:
             raise UnknownName(f"{name!r} was not learned, so its parameters have no posterior.")
         if isinstance(node, Gaussian):
-            intercept, variance, *weights = map(Sampled, np.moveaxis(self._draws.arrays[name], -1, 0))
-            return Regression(intercept, variance, dict(zip(node.weights, weights, strict=True)))
+            return SampledRegression(node, self._draws.arrays[name])
         if isinstance(node, Poisson):
             return Sampled(self._draws.arrays[name][..., 0])
         return (

@@ -13,7 +13,7 @@ from bayesloom.model.continuous import Gaussian, Poisson
 from bayesloom.model.network import BayesNet
 from bayesloom.model.table import Table
 from bayesloom.parameters import regression
-from bayesloom.parameters.layout import Layout, Parameters, Statistics, rows_of
+from bayesloom.parameters.layout import Layout, Parameters, Statistics, numbers_of
 from bayesloom.runtime.arrays import Floats
 from bayesloom.stats.moments import Moments, moments
 
@@ -106,7 +106,7 @@ def choose_priors(layout: Layout, prior: Any, experience: Mapping[str, Any], sca
     net = layout.net
     counts, fallback, earlier = [], [], []
     for node in layout.discrete:
-        rows, known = rows_of(node), node.name in experience
+        rows, known = numbers_of(node), node.name in experience
         fallback.append(rows if known else np.full(rows.shape, 1 / rows.shape[-1]))
         if not known:
             counts.append(prior_counts(prior, node.name, rows.shape))

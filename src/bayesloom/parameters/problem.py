@@ -77,7 +77,7 @@ def pose(
 ) -> Problem:
     """Check the job, and make the first pass through the rows."""
     check_prior(prior, net)
-    for name in (*fixed, *(experience or ())):
+    for name in experience or ():
         net.variables.position(name)
     layout = Layout(net, fixed)
     check_counts(source, [node.name for node in net.nodes if isinstance(node, Poisson)])

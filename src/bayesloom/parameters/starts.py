@@ -21,7 +21,7 @@ from bayesloom.runtime.progress import progress
 RESTARTS = 10
 _PILOT_ROWS = 10_000
 _PILOT = {"max_iterations": 60, "tolerance": 1e-5}
-_STRAYS = 0.1  # the share of guesses left to chance, so that no start is too sure of itself
+_DOUBT = 0.1  # a guessed table is this much uniform, since EM is slow to leave a probability near 0
 
 
 def choose_start(problem: Problem, options: Options, exact: bool) -> tuple[Priors, Parameters]:
@@ -39,7 +39,8 @@ def choose_start(problem: Problem, options: Options, exact: bool) -> tuple[Prior
     starts = [layout.given] * given
     for restart in range(max(restarts, 1)):
         guessed = _with_guesses(sample, layout.net, hidden, options.random(restart))
-        starts.append(smoothed(problem, observed_statistics(layout, guessed)))
+        probabilities, numbers = smoothed(problem, observed_statistics(layout, guessed))
+        starts.append(Parameters((1 - _DOUBT) * probabilities + _DOUBT * layout.uniform, numbers))
     if not exact:  # without the likelihood there is nothing to compete on
         return problem.priors, starts[0]
     em = EM(Expectation(layout, sample).distinct(), problem.priors, sample.total_weight)
@@ -61,7 +62,7 @@ def choose_start(problem: Problem, options: Options, exact: bool) -> tuple[Prior
 def smoothed(problem: Problem, statistics: Statistics) -> Parameters:
     """An estimate under which only the nodes held fixed can rule out a row."""
     layout, first = problem.layout, problem.tally
-    counts = statistics.counts + first.weight / first.rows * layout.normalised(np.ones(layout.size))
+    counts = statistics.counts + first.weight / first.rows * layout.uniform
     for node in layout.noisy:
         layout.part(counts, node.name)[:] += 10 * layout.part(layout.given.probabilities, node.name)
     seen = [usable_moments(first, *pair) for pair in zip(layout.continuous, statistics.moments, strict=True)]
@@ -96,9 +97,7 @@ def _with_guesses(sample: Dataset, net: BayesNet, hidden: list[str], rng: np.ran
         features = np.array([_feature(guessed, child) for child in net.dag.children(name)])
         if states := len(net[name].states):
             categorical = np.array([net.variables[child].discrete for child in net.dag.children(name)])
-            nearest = _nearest_seed(features, categorical, states, rng)
-            strays = rng.random(sample.rows) < _STRAYS
-            guessed.column(name)[:] = np.where(strays, rng.integers(states, size=sample.rows), nearest)
+            guessed.column(name)[:] = _nearest_seed(features, categorical, states, rng)
         else:
             mix = rng.standard_normal(len(features)) @ np.nan_to_num(features) / math.sqrt(len(features))
             guessed.column(name)[:] = mix + rng.standard_normal(sample.rows)

@@ -29,10 +29,15 @@ def open_template(
     counts: Collection[str] = (),
     kinds: Mapping[str, Any] | None = None,
     weights: Any = None,
+    needs_tables: bool = False,
 ) -> tuple[BayesNet, Source]:
     """A network to fill in, and the table's rows over its variables, with hidden ones as gaps."""
     if not isinstance(structure, DAG | BayesNet):
         raise ModelError(f"The structure must be a DAG or a BayesNet, not a {type(structure).__name__}.")
+    if needs_tables and isinstance(structure, DAG):
+        raise OptionError(
+            "fixed and experience need a network with tables, and this structure is only a graph."
+        )
     unseen = _hidden_variables(structure, hidden)
     observed = [name for name in structure if name not in unseen]
     if not observed:
