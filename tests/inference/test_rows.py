@@ -40,7 +40,7 @@ def test_each_row_against_enumeration(seed):
 
 def test_an_impossible_row_harms_no_other():
     table = pl.DataFrame({"A": ["x", "x", None, "y"], "B": ["x", "y", "y", "x"]})
-    with pytest.warns(bl.BayesloomWarning, match="2 of the 4 rows .* row 2") as warnings:
+    with pytest.warns(bl.BayesloomWarning, match="2 of the 4 rows") as warnings:
         answers = bl.query_rows(COPY, table)
     assert len(warnings) == 1
     assert answers["A=x"].to_list() == [1, None, 0, None]

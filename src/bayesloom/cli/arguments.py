@@ -128,5 +128,5 @@ def _observation(variable: Any, text: str) -> Any:
     if variable.edges and ":" not in text and any(part not in variable.states for part in parts):
         return text  # perhaps a number with a decimal comma, which must not become two bins
     if all(":" in part and variable.find(part) is None for part in parts):
-        return bl.Likelihood(dict(part.rsplit(":", 1) for part in parts))  # type: ignore[misc]
+        return bl.Likelihood(dict(part.rsplit(":", 1) for part in parts))
     return parts if len(parts) > 1 else text

@@ -48,7 +48,7 @@ class GaussianClasses:
     def roots(self) -> Floats:
         """Each covariance's Cholesky factor."""
         try:
-            return np.linalg.cholesky(self.covariances)
+            return np.asarray(np.linalg.cholesky(self.covariances), np.float64)
         except np.linalg.LinAlgError:
             raise ModelError(
                 f"Within a class, some of {listing(self.features)} are constant or follow from the others."

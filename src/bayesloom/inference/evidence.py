@@ -25,7 +25,7 @@ class Likelihood(Mapping[State, float]):
     0.973
     """
 
-    def __init__(self, weights: Mapping[Any, float]) -> None:
+    def __init__(self, weights: Mapping[Any, Any]) -> None:
         self._weights: dict[State, float] = {}
         for state, weight in weights.items():
             number = as_number(weight)

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from bayesloom.data.variable import State
@@ -144,7 +144,7 @@ def _explanation(
             del states[variables.at(position).name]
     else:
         states = {name: variables[name].states[codes[variables.position(name)]] for name in names}
-    return Explanation(states, *facts, codes=codes if names is None else None, **more)
+    return replace(Explanation(states, *facts, **more), codes=codes if names is None else None)
 
 
 def _check_discrete(model: Model, job: str) -> None:
@@ -160,7 +160,8 @@ def _best_mixed(net: BayesNet, findings: Findings, names: Sequence[str] | None) 
     if names is not None:
         if continuous := [name for name in names if not net.variables[name].discrete]:
             raise OptionError(f"An explanation picks states, and {listing(continuous)} has none. Use query.")
-        states, share = max(continuous_joint(net, names, findings).items(), key=lambda item: item[1])
+        table: Any = continuous_joint(net, names, findings)
+        states, share = max(table.items(), key=lambda item: item[1])
         log_evidence = continuous_beliefs(net, findings, ()).log_evidence
         return Explanation(dict(zip(names, states, strict=True)), log_evidence + math.log(share))
     completed, logs = continuous_best(net, findings.row(net), findings.likelihoods)

@@ -58,9 +58,9 @@ class Combining(Discrete):
         codes = self._parent_codes(data)
         levels = first[codes[0]]
         for link, parent in zip(rest, codes[1:], strict=True):
-            levels = sum(
-                (levels @ link[:, code]) * (parent == code)[:, None] for code in range(link.shape[1])
-            )
+            before, levels = levels, np.empty((data.rows, link.shape[-1]))
+            for code in range(link.shape[1]):
+                levels[parent == code] = before[parent == code] @ link[:, code]
         with np.errstate(divide="ignore"):
             return np.log(levels[np.arange(data.rows), data.column(self.name)])
 

@@ -195,7 +195,7 @@ class BayesNet(Immutable, Displayed):
     @cached_property
     def undirected(self) -> tuple[tuple[str, str], ...]:
         """The learned arcs that the data would have supported just as well the other way round."""
-        listed = {tuple(arc) for arc in (self.report or {}).get("undirected", ())}
+        listed = {tuple(arc) for arc in (self.report or Report()).get("undirected", ())}
         return tuple(arc for arc in self.dag.arcs if arc in listed)
 
     def as_causal(self) -> "BayesNet":

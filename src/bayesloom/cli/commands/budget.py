@@ -31,7 +31,7 @@ def budget(
         classifier_named(classifier), source, target, features or None, rows=rows, seed=seed
     )
     if as_json:
-        parts = {name: part._asdict() for name, part in result._asdict().items() if isinstance(part, tuple)}
+        parts = {name: getattr(result, name)._asdict() for name in result._fields if name != "estimated"}
         print_json(parts | {"estimated": result.estimated, "remedy": result.remedy})
     else:
         print(result)

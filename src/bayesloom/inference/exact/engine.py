@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from bayesloom.inference.exact.decoding import Completions
-from bayesloom.inference.exact.execution import answer, complete, workspace
+from bayesloom.inference.exact.execution import answer, complete, stamps, workspace
 from bayesloom.inference.exact.leaves import NO_SCOPES, Question, Scopes
 from bayesloom.inference.exact.plan import Cost, Plan
 from bayesloom.inference.exact.planner import Planner, total_cost
@@ -86,12 +86,7 @@ class Engine:
             if group is not None:
                 part = Results(np.empty(len(group)), np.zeros((len(beliefs), len(group))), *results[2:])
             for plan in plans:
-                if plan is not plans[0] and plan.cutset:  # conditioning starts from zeros of its own
-                    own = part._replace(beliefs=np.zeros_like(part.beliefs))
-                    answer(plan, _some(rows, group), own)
-                    part.beliefs[:] += own.beliefs
-                else:
-                    answer(plan, _some(rows, group), part)
+                answer(plan, _some(rows, group), part)
             if group is not None:
                 results.log_evidence[group], beliefs[:, group] = part[:2]
         return Answer(results.log_evidence, beliefs, totals, question.wanted.places)
@@ -104,9 +99,9 @@ class Engine:
         if (general := self._general[key]) is None:
             answered = self.run(codes, self.singles(np.arange(len(codes)), len(codes)))
             return answered.log_evidence.item(), answered.beliefs.ravel()
-        program, size, entries, factors, stop = general
+        program, size, entries, factors, stop, stamp = general
         results = Results(np.empty(1), np.zeros((entries, 1)), _NONE, False, False)
-        rows = Rows(self.flat.values, self._extremes, codes, factors, _NONE, stop)
+        rows = Rows(self.flat.values, self._extremes, codes, factors, _NONE, stop, stamp)
         propagate(program, workspace(size), rows, results, 0, 1)
         return results.log_evidence.item(), results.beliefs.ravel()
 
@@ -192,13 +187,13 @@ class Engine:
         count = codes.shape[1]
         tables = [np.broadcast_to(table, (len(table), count)) for _, table in factors]
         if values is not None:
-            values = np.require(values, np.float64, "CW")
+            values = np.require(values, np.float64, ["C", "W"])
         return Rows(
             self.flat.values if values is None else values,
             self._extremes if values is None else extremes(values),
-            np.require(codes, np.int16, "CW"),
+            np.require(codes, np.int16, ["C", "W"]),
             np.ascontiguousarray(np.concatenate([np.empty((0, count)), *tables])),
-            _NONE if weights is None else np.require(weights, np.float64, "CW"),
+            _NONE if weights is None else np.require(weights, np.float64, ["C", "W"]),
             np.zeros(1, np.bool_),
         )
 
@@ -224,7 +219,7 @@ class Engine:
         wanted = self.singles(np.arange(named), named)
         if (plan := self._general_plan(self._question(wanted, (), False, None), named)) is None:
             return None
-        return *plan.program(1), wanted.size, np.empty((0, 1)), np.zeros(1, np.bool_)
+        return *plan.program(1), wanted.size, np.empty((0, 1)), np.zeros(1, np.bool_), next(stamps)
 
     def _general_plan(self, question: Question, named: int) -> Plan | None:
         """A plan that takes any evidence, if running it is quicker than planning for the evidence."""
@@ -282,7 +277,7 @@ def spread(count: int) -> list[int]:
 def _some(rows: Rows, group: Array | None) -> Rows:
     if group is None:
         return rows
-    codes, factors = (np.ascontiguousarray(block[:, group]) for block in (rows.codes, rows.factors))
+    codes, factors = rows.codes.take(group, axis=1), rows.factors.take(group, axis=1)
     return rows._replace(
         codes=codes, factors=factors, weights=rows.weights[group] if len(rows.weights) else _NONE
     )

@@ -10,8 +10,9 @@ import numpy as np
 
 from bayesloom.inference.exact.decoding import Completions, decode
 from bayesloom.inference.exact.plan import Plan
+from bayesloom.inference.exact.program import STAMP
 from bayesloom.inference.exact.propagation import Results, Rows, propagate
-from bayesloom.runtime.arrays import Codes, Floats
+from bayesloom.runtime.arrays import Codes, Flags, Floats
 from bayesloom.runtime.progress import progress
 from bayesloom.runtime.settings import settings
 from bayesloom.runtime.threads import in_threads, interruptibly, spans
@@ -21,62 +22,61 @@ _LONG = 5e7  # operations past which one call is too long to wait for
 _KEPT = 2**25  # the largest workspace that a thread keeps, since fresh pages cost more than the sums on them
 
 _this_thread = threading.local()
+stamps = map(float, itertools.count(1))
 
 
 def workspace(size: int) -> Floats:
     work = getattr(_this_thread, "work", None)
     if work is None or len(work) < size:
         work = np.empty(size)
+        work[STAMP] = 0
         if size <= _KEPT:
             _this_thread.work = work
     return work
 
 
 def answer(plan: Plan, rows: Rows, results: Results) -> None:
-    """Fill in `results`."""
+    """Add the plan's beliefs and counts to `results`, and set the log evidence."""
     if not plan.cutset:
         _propagate(plan, rows, results)
         return
-    # Each combination of the cutset gives conditional answers, which count by its share of the evidence.
-    combine: Any = np.maximum if results.peaks else np.logaddexp
-    results.log_evidence[:] = -np.inf
-    for codes, possible in _conditions(plan, rows.codes):
-        part = results._replace(
-            **{name: np.zeros_like(getattr(results, name)) for name in Results._fields[:2]}
-        )
-        _propagate(plan, rows._replace(codes=codes), part._replace(counts=np.zeros_like(results.counts)))
-        part.log_evidence[~possible] = -np.inf
-        total = combine(results.log_evidence, part.log_evidence)
-        results.beliefs[:] *= _share(results.log_evidence, total)
-        (np.maximum if results.peaks else np.add)(
-            results.beliefs, part.beliefs * _share(part.log_evidence, total), out=results.beliefs
-        )
-        results.log_evidence[:] = total
-    for codes, possible in _conditions(plan, rows.codes) if len(results.counts) else ():
-        # Counts are summed over rows, so the shares must be known before they are taken.
-        part = Results(np.empty_like(results.log_evidence), np.zeros_like(results.beliefs), *results[2:])
-        _propagate(plan, rows._replace(codes=codes), part._replace(counts=np.zeros_like(results.counts)))
-        weights = _share(np.where(possible, part.log_evidence, -np.inf), results.log_evidence)
+
+    def conditioned(codes: Codes, possible: Flags, weights: Floats | None = None) -> Results:
+        counts = np.zeros_like(results.counts) if weights is None else results.counts
+        part = Results(np.empty(len(possible)), np.zeros_like(results.beliefs), counts, *results[3:])
         _propagate(
-            plan,
-            rows._replace(codes=codes, weights=weights * (rows.weights if len(rows.weights) else 1)),
-            part,
+            plan, rows._replace(codes=codes, weights=np.empty(0) if weights is None else weights), part
         )
+        part.log_evidence[~possible] = -np.inf
+        return part
+
+    # Each combination of the cutset gives conditional answers, which count by its share of the evidence.
+    add, log_add = (np.maximum, np.maximum) if results.peaks else (np.add, np.logaddexp)
+    beliefs, total = np.zeros_like(results.beliefs), np.full_like(results.log_evidence, -np.inf)
+    for codes, possible in _conditions(plan, rows.codes):
+        part = conditioned(codes, possible)
+        before, total = total, log_add(total, part.log_evidence)
+        beliefs = add(beliefs * _share(before, total), part.beliefs * _share(part.log_evidence, total))
+    results.beliefs[:] += beliefs
+    results.log_evidence[:] = total
+    # Counts are summed over the rows, so they must wait until the shares are known.
+    for codes, possible in _conditions(plan, rows.codes) if len(results.counts) else ():
+        shares = _share(conditioned(codes, possible).log_evidence, total)
+        conditioned(codes, possible, shares * rows.weights if len(rows.weights) else shares)
 
 
 def complete(plan: Plan, rows: Rows, results: Completions) -> None:
     """Fill in `results`, whose codes start as the evidence."""
     repeats = results.codes.shape[1] // len(results.log_totals)
     if not plan.cutset:
-        _in_chunks(plan, rows, lambda *where: decode(*where[:2], rows, results, *where[2:]), repeats)
+        _decode(plan, rows, results, repeats)
         return
     results.log_totals[:] = -np.inf
     random = np.random.default_rng(int(results.key))
     for codes, possible in _conditions(plan, rows.codes):
         key = random.integers(2**63, dtype=np.uint64)
         part = Completions(np.repeat(codes, repeats, 1), np.empty(len(possible)), results.drawing, key)
-        conditioned = rows._replace(codes=codes)
-        _in_chunks(plan, rows, lambda *at, r=conditioned, p=part: decode(*at[:2], r, p, *at[2:]), repeats)
+        _decode(plan, rows._replace(codes=codes), part, repeats)
         part.log_totals[~possible] = -np.inf
         if results.drawing:  # a reservoir of one
             results.log_totals[:] = np.logaddexp(results.log_totals, part.log_totals)
@@ -88,11 +88,20 @@ def complete(plan: Plan, rows: Rows, results: Completions) -> None:
         results.codes[:, taken] = part.codes[:, taken]
 
 
+def _decode(plan: Plan, rows: Rows, results: Completions, repeats: int) -> None:
+    _in_chunks(
+        plan,
+        rows,
+        lambda program, work, start, stop: decode(program, work, rows, results, start, stop),
+        repeats,
+    )
+
+
 def _share(part: Floats, total: Floats) -> Floats:
     return np.exp(part - np.where(total > -np.inf, total, 0))
 
 
-def _conditions(plan: Plan, codes: Codes) -> Iterator[tuple[Codes, np.ndarray]]:
+def _conditions(plan: Plan, codes: Codes) -> Iterator[tuple[Codes, Flags]]:
     """The rows with the cutset at each combination of states, and which rows' evidence allows it."""
     padded = np.full((len(plan.question.fixed), codes.shape[1]), -1, np.int16)
     padded[: len(codes)] = codes
@@ -108,6 +117,8 @@ def _conditions(plan: Plan, codes: Codes) -> Iterator[tuple[Codes, np.ndarray]]:
 
 
 def _propagate(plan: Plan, rows: Rows, results: Results) -> None:
+    rows = rows._replace(stamp=next(stamps))
+
     def chunk(program: Any, work: Floats, start: int, stop: int) -> Floats:
         counts = np.zeros(len(results.counts))
         propagate(program, work, rows, results._replace(counts=counts), start, stop)

@@ -82,7 +82,7 @@ def best_cases(
             )
 
     def narrowed(part: Findings, variable: int, allowed: Flags) -> Findings:
-        weights = part.likelihoods.get(variable, 1.0) * allowed
+        weights = np.where(allowed, part.likelihoods.get(variable, 1.0), 0.0)
         return part._replace(likelihoods=part.likelihoods | {variable: weights})
 
     first = best_case(model, findings, targets)

@@ -65,7 +65,7 @@ def elimination_order(
             random = random or np.random.default_rng(0)
             noise = 1 + random.random(count) * (0.02, 0.3, 0.1, 0.8)[attempt % 4]
         rule, variables = (
-            Rule(last, cardinalities ** (1.0, 0.0, 0.5)[attempt % 3], noise),
+            Rule(last, np.exp2(bits * (1.0, 0.0, 0.5)[attempt % 3]).round(3), noise),
             np.empty(count, np.int64),
         )
         while True:

@@ -1,11 +1,11 @@
 """A tree laid out in memory: where each tensor lives, and the offsets that each step walks.
 
-A tensor's axes go by rising rank, so variables that live longest are innermost and tend to form long
-contiguous runs. Where a tensor differs from row to row, a last axis holds one lane for each row.
+All tensors order their axes alike, with the variables that take part in most work innermost, where they
+form long contiguous runs. Where a tensor differs from row to row, a last axis holds one lane for each row.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,11 +24,12 @@ TENSOR = _record("start entries lanes gradient")
 # `gather` is where its entries' source offsets begin; `pins:last_pin` are its fixed variables.
 LEAF = _record("kind source output variable gather pins last_pin")
 # Offsets `outer:inner` and `inner:end` add up to the start of each contiguous run of `run` entries, along
-# which a and b advance by 1 or stand still. Each output entry has `terms` terms.
-STEP = _record("a b maximising terms outer inner end run a_advances b_advances axes last_axis")
+# which the output, a and b each advance by 1 or stand still. Each output entry has `terms` terms.
+STEP = _record("a b maximising terms outer inner end run advances a_advances b_advances axes last_axis")
 AXIS = _record("variable states out a b")  # with its stride in each tensor; 0 in `out` if it is eliminated
 
 OUT, A, B = np.arange(3)  # the rows of `offsets`; Numba would compile a callee anew for each plain int
+STAMP = 0  # where a workspace notes whose shared tables it holds
 _SHORTEST_RUN = 4
 _BLOCK = 256  # entries of the output that stay in cache while eliminated axes are walked
 
@@ -47,7 +48,7 @@ class Program(NamedTuple):
 
 def lay_out(cardinalities: Ints, leaves: Leaves, fixed: Flags, tree: Tree, lanes: int) -> tuple[Program, int]:
     """The program, and how many numbers its workspace holds."""
-    count, steps = len(leaves.kinds), len(tree.operands)
+    count, steps, tree = len(leaves.kinds), len(tree.operands), _busiest_last(tree)
     program = Program(
         np.empty(count + steps, TENSOR),
         np.empty(count, LEAF),
@@ -62,6 +63,19 @@ def lay_out(cardinalities: Ints, leaves: Leaves, fixed: Flags, tree: Tree, lanes
     program = program._replace(offsets=np.empty((3, offsets), np.uint32))
     _tabulate_steps(program)
     return program, size
+
+
+def _busiest_last(tree: Tree) -> Tree:
+    """The same tree, with its variables ranked by the work that they take part in."""
+    tensors, count = len(tree.entries), len(tree.states)
+    owners = np.repeat(np.arange(tensors), tree.scope_starts[1:] - tree.scope_starts[:-1])
+    work = np.zeros(tensors)
+    work[tree.operands] = tree.cliques[:, None]
+    order = np.argsort(np.bincount(tree.ranks, work[owners], count) * np.log2(tree.states), kind="stable")
+    rank = np.empty_like(order)
+    rank[order] = np.arange(count)
+    ranks = np.sort(owners * count + rank[tree.ranks]) - owners * count
+    return tree._replace(order=tree.order[order], states=tree.states[order], ranks=ranks)
 
 
 @kernel
@@ -115,7 +129,8 @@ def _describe_steps(program: Program, tree: Tree) -> tuple[int, int]:
         step["terms"], step["axes"] = tree.cliques[index] / tree.entries[out], axis
 
         stride_out, stride_a, stride_b = tensors[out]["lanes"], tensors[a]["lanes"], tensors[b]["lanes"]
-        run, a_advances, b_advances, extending = stride_out, stride_a > 1, stride_b > 1, True
+        run, extending = stride_out, True
+        advances, a_advances, b_advances = True, stride_a > 1, stride_b > 1
         i, j, k = starts[a + 1] - 1, starts[b + 1] - 1, starts[out + 1] - 1
         while i >= starts[a] or j >= starts[b]:
             rank = max(ranks[i] if i >= starts[a] else -1, ranks[j] if j >= starts[b] else -1)
@@ -128,21 +143,23 @@ def _describe_steps(program: Program, tree: Tree) -> tuple[int, int]:
                 stride_b * in_b,
             )
             if run == 1:
-                a_advances, b_advances = in_a, in_b
-            extending = extending and in_out and in_a == a_advances and in_b == b_advances
+                advances, a_advances, b_advances = in_out, in_a, in_b
+            alike = in_out == advances and in_a == a_advances and in_b == b_advances
+            extending = extending and alike and (in_out or (in_a and in_b))
             run *= states if extending else 1
             stride_out *= states if in_out else 1
             stride_a *= states if in_a else 1
             stride_b *= states if in_b else 1
             i, j, k, axis = i - in_a, j - in_b, k - in_out, axis + 1
-        step["last_axis"], step["a_advances"], step["b_advances"] = axis, a_advances, b_advances
+        step["last_axis"], step["advances"] = axis, advances
+        step["a_advances"], step["b_advances"] = a_advances, b_advances
         step["run"] = run if run >= _SHORTEST_RUN or tensors[out]["lanes"] > 1 else 1
         step["outer"] = offsets
         inner, outer = _walk(program, index)
         step["inner"], step["end"] = offsets + outer, offsets + outer + inner
         offsets = step["end"]
 
-    size = 0
+    size = STAMP + 1
     for index in range(len(tensors)):
         tensor = tensors[index]
         tensor["start"] = size
@@ -172,7 +189,7 @@ def _tabulate_steps(program: Program) -> None:
 
 
 @kernel(borrowed=True)
-def _walk(program: Program, index: int) -> tuple[int, int]:
+def _walk(program: Program, index: int) -> tuple[Any, Any]:
     """Deal the axes beyond a step's run to two nested tables of offsets, and return their lengths.
 
     The tables are filled in once there is room for them.
@@ -189,7 +206,8 @@ def _walk(program: Program, index: int) -> tuple[int, int]:
     for far in (False, True):  # the output's outer axes go outermost, so that its block stays in cache
         for i in range(step["axes"], step["last_axis"]):
             axis = program.axes[i]
-            if 0 < axis["out"] < step["run"] or far != (axis["out"] >= _BLOCK):
+            in_run = 0 < (axis["a"] if step["a_advances"] else axis["b"]) < step["run"]
+            if in_run or far != (axis["out"] >= _BLOCK):
                 continue
             start, length = (step["inner"], inner) if inner < enough else (step["outer"], outer)
             if tabulate:
@@ -204,7 +222,7 @@ def _walk(program: Program, index: int) -> tuple[int, int]:
 
 
 @kernel(borrowed=True)
-def _add_axis(offsets: Array, start: int, length: int, states: int, stride: int) -> None:
+def _add_axis(offsets: Array, start: Any, length: Any, states: int, stride: int) -> None:
     """Repeat a table of offsets once for each further state of a new outer axis."""
     for state in range(1, states):
         for i in range(start, start + length):

@@ -16,7 +16,7 @@ import numpy as np
 
 from bayesloom.inference.exact.contraction import at, contract
 from bayesloom.inference.exact.leaves import PROBE, TABLE
-from bayesloom.inference.exact.program import OUT, A, B, Program
+from bayesloom.inference.exact.program import OUT, STAMP, A, B, Program
 from bayesloom.inference.exact.tree import UNIT
 from bayesloom.runtime.arrays import Codes, Flags, Floats, Ints
 from bayesloom.runtime.kernel import kernel
@@ -32,6 +32,7 @@ class Rows(NamedTuple):
     codes: (the first variables, rows), with −1 for a gap.
     factors: (entries, rows), the row factors as logs. weights: (rows,), or empty for ones.
     stop: (1,), set by another thread to abandon the work.
+    stamp: if not 0, a number for this pair of program and tables, which need not be loaded twice in a row.
     """
 
     values: Floats
@@ -40,6 +41,7 @@ class Rows(NamedTuple):
     factors: Floats
     weights: Floats
     stop: Flags
+    stamp: float = 0.0
 
 
 class Results(NamedTuple):
@@ -113,13 +115,13 @@ def collect(
             a, b = step["a"], step["b"]
             _fill(work, start, size, -math.inf if logs else 0.0)
             x, y = (tensors[a]["start"], A, step["a_advances"]), (tensors[b]["start"], B, step["b_advances"])
-            contract(work, program.offsets, step, (start, OUT, np.int64(1)), x, y, logs, rows.stop)
+            contract(work, program.offsets, step, (start, OUT, step["advances"]), x, y, logs, rows.stop)
             bounds[out, HIGH] = step["terms"] * bounds[a, HIGH] * bounds[b, HIGH]
             bounds[out, LOW] = bounds[a, LOW] * bounds[b, LOW]
             lost = bounds[a, LOST] * (bounds[b, HIGH] + bounds[b, LOST]) + bounds[b, LOST] * bounds[a, HIGH]
             risk = bounds[out, LOW] < _TINY or bounds[a, LOST] > 0 or bounds[b, LOST] > 0
             bounds[out, LOST] = step["terms"] * (lost + _TINY) if risk and not logs else 0.0
-        bounds[out, RESCALED] = not logs and (bounds[out, HIGH] > 1e60 or bounds[out, LOW] < 1e-140)
+        bounds[out, RESCALED] = not logs and _drifted(bounds[out, HIGH], bounds[out, LOW])
         if bounds[out, RESCALED]:
             _rescale(program, work, scaling, out)
         if not logs and bounds[out, LOST] > bounds[out, HIGH]:
@@ -137,6 +139,9 @@ def _load(
     """Fill in the leaves. Lanes past the last row repeat it."""
     gather, shifts, bounds, codes = program.gather, scaling.shifts, scaling.bounds, rows.codes
     zero, one = (-math.inf, 0.0) if logs else (0.0, 1.0)
+    stamp = 0.0 if logs or _drifted(rows.extremes[0], rows.extremes[1]) else rows.stamp
+    loaded = stamp != 0 and work[STAMP] == stamp
+    work[STAMP] = stamp
     for index in range(len(program.leaves)):
         leaf, tensor = program.leaves[index], program.tensors[index]
         start, entries, lanes, offsets = tensor["start"], tensor["entries"], tensor["lanes"], leaf["gather"]
@@ -156,6 +161,8 @@ def _load(
         _shift(program, index, codes, first, used, leaf["source"], shifts)
         if leaf["kind"] == TABLE:
             bounds[index, HIGH], bounds[index, LOW] = rows.extremes[0], rows.extremes[1]
+            if lanes == 1 and loaded and leaf["pins"] == leaf["last_pin"]:
+                continue
             if lanes == 1:
                 for entry in range(entries):
                     work[at(start + entry)] = rows.values[at(shifts[0] + gather[at(offsets + entry)])]
@@ -254,7 +261,10 @@ def _distribute(
             target = tensors[this]["gradient"]
             if target >= 0:
                 _fill(work, target, tensors[this]["entries"] * tensors[this]["lanes"], zero)
-                x, y = (gradient, OUT, np.int64(1)), (tensors[other]["start"], other_role, other_advances)
+                x, y = (
+                    (gradient, OUT, step["advances"]),
+                    (tensors[other]["start"], other_role, other_advances),
+                )
                 contract(work, program.offsets, step, (target, role, advances), x, y, logs, rows.stop)
     return finite or logs
 
@@ -310,6 +320,11 @@ def _write(
                 for lane in range(used):
                     place = at(shifts[at(lane)] + offset)
                     beliefs[place, at(first + lane)] = work[at(source + lane)] / totals[at(lane)]
+
+
+@kernel(inline=True)
+def _drifted(high: float, low: float) -> bool:
+    return high > 1e60 or low < 1e-140
 
 
 @kernel(inline=True)

@@ -46,12 +46,21 @@ def build_tree(cardinalities: Ints, scope_starts: Ints, scopes: Ints, order: Int
     most = 2 * leaves + len(order)
     starts = np.empty(most + 1, np.int64)
     starts[: leaves + 1] = scope_starts
-    steps = np.empty((most, 2), np.int64), np.empty(most, np.bool_), np.empty(most)
-    tree = Tree(order, cardinalities[order], starts, rank[scopes], np.empty(most), *steps)
-    count, ranks = _pair_up(tree, leaves, summed)
-    operands, maximising, cliques = (array[: count - leaves] for array in steps)
+    operands, maximising, cliques = np.empty((most, 2), np.int64), np.empty(most, np.bool_), np.empty(most)
+    states, entries = cardinalities[order], np.empty(most)
+    count, ranks = _pair_up(
+        Tree(order, states, starts, rank[scopes], entries, operands, maximising, cliques), leaves, summed
+    )
+    steps = slice(count - leaves)
     return Tree(
-        order, tree.states, starts[: count + 1], ranks, tree.entries[:count], operands, maximising, cliques
+        order,
+        states,
+        starts[: count + 1],
+        ranks,
+        entries[:count],
+        operands[steps],
+        maximising[steps],
+        cliques[steps],
     )
 
 
