@@ -1,11 +1,16 @@
 """Exact inference in Gaussian and mixed networks, and which columns to cut into bins."""
 
+import functools
+import json
 import math
+import warnings
 
 import numpy as np
 import pandas as pd
+from sklearn.model_selection import StratifiedKFold
 
 import bayesloom as bl
+from bayesloom.inference.rows import row_beliefs
 from benchmarks.harness import CORPUS, case, duration, peak_memory, timed, versus
 
 NETWORKS = ["ecoli70", "magic-niab", "magic-irri", "arth150"]
@@ -122,3 +127,73 @@ last = sum(weight * beliefs[parent].mean for parent, weight in weights[-1].items
 assert abs(beliefs["X9999"].mean - last) < 1e-9 and beliefs["X9999"].variance > 1 - 1e-9
 """)
     return {"time": duration(seconds), "peak memory": f"{peak / 1e6:.0f} MB"}
+
+
+NUMERIC_TABLES = [
+    *["adult-train", "australian", "cleve", "crx", "diabetes", "german", "glass", "heart", "hepatitis"],
+    *["iris", "letter", "satimage", "segment", "shuttle", "vehicle", "waveform"],
+]
+LEARNERS = {
+    "all Gaussian": lambda data: bl.learn(
+        data, kinds=dict.fromkeys(data.variables.continuous.names, "continuous")
+    ),
+    "all binned": lambda data: bl.learn(bl.discretise(data)),
+    "default": bl.learn,
+}
+
+
+def table_of(name):
+    """A corpus table, and the name of its class."""
+    [path] = (CORPUS / "tables").glob(f"{name}.csv*")
+    return path, json.loads((CORPUS / "tables" / "columns.json").read_text())[path.name]["target"]
+
+
+@functools.cache
+def held_out(name):
+    """Each learner's accuracy and log loss."""
+    path, target = table_of(name)
+    data = bl.as_dataset(path).subsample(8000)
+    truth, scores = data.column(target), {learner: [] for learner in LEARNERS}
+    with warnings.catch_warnings(action="ignore"):  # about classes with fewer rows than folds
+        folds = list(StratifiedKFold(5, shuffle=True, random_state=0).split(truth, truth))
+    for train, test in folds[: 1 if data.rows > 3000 else None]:
+        for learner, learn in LEARNERS.items():
+            net = learn(data.take(train))
+            columns = row_beliefs(net, bl.as_dataset(data.take(test), net.variables), [target])
+            beliefs = np.array([columns[f"{target}={state}"] for state in net[target].states])
+            loss = -np.log(np.maximum(beliefs[truth[test], range(len(test))], 1e-6))
+            scores[learner].append([np.mean(beliefs.argmax(axis=0) == truth[test]), loss.mean()])
+    return np.array([np.mean(rows, axis=0) for rows in scores.values()])
+
+
+@case("Which numeric columns to bin", [*NUMERIC_TABLES, "mean"])
+def binning(name):
+    """Accuracy and log loss of `learn`'s network on held-out classes, though it is not told the class.
+
+    Five stratified folds, or the first of them for tables past 3,000 rows; at most 8,000 rows of each
+    table. Probabilities count as at least 1e-6. The default rule's thresholds were chosen on these tables,
+    so its figures are a little optimistic.
+    """
+    scores = np.mean([held_out(table) for table in (NUMERIC_TABLES if name == "mean" else [name])], axis=0)
+    return {x: f"{accuracy:.1%}, {loss:.3f}" for x, (accuracy, loss) in zip(LEARNERS, scores, strict=True)}
+
+
+@case("Mixed networks learned from tables", NUMERIC_TABLES)
+def learned(name):
+    """Exact answers from the network that `learn` makes by default; no peer infers exactly in these.
+
+    The rows are the table's first 2,000 or fewer, with a fifth of their cells emptied at random. The check
+    is that the first row's log evidence is the same alone.
+    """
+    path, _ = table_of(name)
+    learning, net = timed(lambda: bl.learn(path), 0, warm=False)
+    data, rng = bl.as_dataset(path, net.variables).take(slice(2000)), np.random.default_rng(0)
+    data.codes[rng.random(data.codes.shape) < 0.2] = -1
+    data.values[rng.random(data.values.shape) < 0.2] = np.nan
+    prior, _ = timed(lambda: bl.query(net), 0.05)
+    seconds, answer = timed(lambda: row_beliefs(net, data, None), 0.05)
+    alone = row_beliefs(net, data.take(slice(1)), None)
+    np.testing.assert_allclose(answer["log_evidence"][0], alone["log_evidence"])
+    kinds = f"{len(net.variables.discrete)} + {len(net.variables.continuous)}"
+    times = {"learn": learning, "query, no evidence": prior, "a row with gaps": seconds / data.rows}
+    return {"discrete + Gaussian nodes": kinds} | {job: duration(time) for job, time in times.items()}

@@ -8,21 +8,23 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from bayesloom.data.columns import for_kernel
 from bayesloom.data.dataset import MISSING, Dataset
+from bayesloom.data.encoding import find_bins
 from bayesloom.data.opening import open_table
 from bayesloom.data.source import Source
 from bayesloom.data.variable import MOST_STATES, Variable, Variables
 from bayesloom.errors import DataError, OptionError, check_choice
 from bayesloom.graph.dag import as_names
-from bayesloom.runtime.arrays import Codes, Floats
-from bayesloom.runtime.kernel import kernel
 from bayesloom.runtime.threads import for_each
 from bayesloom.stats.fayyad_irani import mdl_splits
 from bayesloom.stats.histogram import Histogram, histograms
+from bayesloom.stats.normality import far_from_normal
 
 Edges: TypeAlias = tuple[float, ...]
 
 METHODS = ("quantile", "width", "mdl", "hartemink")
+SAMPLE_ROWS = 10_000  # enough to see the shape of a column
 HARTEMINK_START = 20  # the quantile bins that merging starts from, or twice those asked for
 
 
@@ -113,12 +115,8 @@ def _open_ended(cuts: Iterable[float]) -> Edges:
 
 def default_edges(source: Source) -> dict[str, Edges]:
     """Edges for the numeric columns that `learn` should not take as Gaussian."""
-    names = source.variables.continuous.names
-    edges = {}
-    for name, histogram in zip(names, histograms(source, names), strict=True):
-        if histogram.weights.max(initial=0) >= histogram.weights.sum() / 2:
-            edges[name] = quantile_edges(histogram, 5)
-    return edges
+    names = far_from_normal(source.subsample(SAMPLE_ROWS))
+    return choose_edges(source, names) if names else {}
 
 
 def binned_variable(name: str, edges: Iterable[float]) -> Variable:
@@ -163,8 +161,10 @@ def _binned_chunk(variables: Variables, data: Dataset) -> Dataset:
         column = data.column(variable.name)
         if data.variables[variable.name].discrete:
             codes[index] = column
-        elif (row := _find_bins(column, np.array(variable.edges), codes[index])) >= 0:
-            low, *_, high = variable.edges or ()
+            return
+        find_bins(for_kernel(column), np.array(variable.edges), codes[index])
+        if codes[index].min(initial=0) < MISSING:
+            row, (low, *_, high) = codes[index].argmin(), variable.edges or ()
             raise DataError(
                 f"Column {variable.name!r} holds {column[row]:g}, outside its edges {low:g} and {high:g}. "
                 "Make the outer edges -inf and inf to take any number."
@@ -173,18 +173,3 @@ def _binned_chunk(variables: Variables, data: Dataset) -> Dataset:
     for_each(fill, range(len(codes)), most=None if data.rows > 10_000 else 1)
     kept = [data.variables.continuous.position(name) for name in variables.continuous.names]
     return Dataset(variables, codes, data.values[kept], data.weights)
-
-
-@kernel
-def _find_bins(column: Floats, edges: Floats, codes: Codes) -> int:
-    """Fill `codes`, by bisection without branches. Returns the first row outside the edges, or −1."""
-    for row in range(len(column)):
-        value, low, size = column[row], 0, len(edges) - 1
-        if value < edges[0] or value > edges[-1]:
-            return row
-        while size > 1:
-            half = size >> 1
-            low += half * (edges[low + half] <= value)
-            size -= half
-        codes[row] = low if value == value else MISSING
-    return -1

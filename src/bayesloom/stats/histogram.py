@@ -69,17 +69,18 @@ def _histograms_of_chunk(names: Sequence[str], target: str | None, data: Dataset
 
     def histogram(name: str) -> Histogram:
         values = data.column(name)[rows]
-        gaps = np.isnan(values)
-        if gaps.any():  # sorting is several times slower with NaN
-            order = np.flatnonzero(~gaps)
-            order = order[np.argsort(values[order])]
+        if target is None and weights is None:  # sorting values is far quicker than finding their order
+            rising = np.sort(values[~np.isnan(values)])
         else:
-            order = np.argsort(values)
-        rising = values[order] + 0.0  # makes −0 and 0 one value
+            order = np.flatnonzero(~np.isnan(values))
+            order = order[np.argsort(values[order])]
+            rising = values[order]
+        rising += 0.0  # makes −0 and 0 one value
         starts, dropped = _cells(rising)
-        sizes = np.diff(starts, append=len(rising))
-        entries = np.repeat(np.arange(len(starts)) * count, sizes) + classes[order]
-        table = np.bincount(entries, None if weights is None else weights[order], len(starts) * count)
+        table = sizes = np.diff(starts, append=len(rising))
+        if target is not None or weights is not None:
+            entries = np.repeat(np.arange(len(starts)) * count, sizes) + classes[order]
+            table = np.bincount(entries, None if weights is None else weights[order], len(starts) * count)
         return Histogram(rising[starts], rising[starts + sizes - 1], table.reshape(-1, count) * 1.0, dropped)
 
     return list(in_threads(histogram, names, most=None if data.rows > 10_000 else 1))
