@@ -17,7 +17,7 @@ class Domains(NamedTuple):
     live: Flags
 
 
-@kernel(borrowed=True)
+@kernel(inline=True)
 def row_is_live(flat: Flat, factor: int, codes: Ints, domains: Domains) -> bool:
     live = True
     for socket in range(flat.scope_starts[factor], flat.scope_starts[factor + 1] - 1):

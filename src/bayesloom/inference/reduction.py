@@ -20,6 +20,7 @@ from bayesloom.runtime.arrays import Array, Codes, Floats, Ints, starts_of
 from bayesloom.runtime.kernel import kernel
 
 LOG_ZERO = -1e6  # stands for log 0 where a search must tell one broken constraint from two
+FAINTEST = 1e-300  # what a smaller weight is raised to, so that it does not pass for zero
 MOST_PLANNED = 50_000  # variables; past this, even looking for an exact plan takes too long
 _CHEAP = 3e8  # operations
 
@@ -57,7 +58,7 @@ class Problem:
 
     @cached_property
     def prior(self) -> Floats:
-        return np.exp(self.log_prior)
+        return np.maximum(np.exp(self.log_prior), FAINTEST)
 
     @cached_property
     def whole(self) -> Flat:
@@ -92,14 +93,17 @@ class Problem:
 
     @property
     def is_narrower(self) -> bool:
-        """Whether states were ruled out, which can bring exact inference within reach."""
-        return len(self.log_prior) < len(self.domains.live)
+        """Whether states were ruled out and no weight was raised: then `engine` is worth an exact attempt."""
+        return len(self.log_prior) < len(self.domains.live) and FAINTEST not in self.whole.values
 
     def log_weights(self, codes: Codes) -> Floats:
         """The log weight in the original model of each row of `codes` (variables, rows)."""
         totals = score(self.logs, codes)
-        broken = score(self.logs._replace(values=(self.logs.values == LOG_ZERO) * 1.0), codes) > 0
-        return np.where(broken, -np.inf, totals + self.log_scale)
+        if totals.min() <= LOG_ZERO:  # a large model can sink this low with no zero at all
+            totals[
+                score(self.logs._replace(values=(self.logs.values == LOG_ZERO) * 1.0), codes) > 0
+            ] = -np.inf
+        return totals + self.log_scale
 
     def spread(self, by_state: Floats, fill: float = 0.0) -> Floats:
         """An array over the remaining states, laid out over the original ones."""
@@ -207,7 +211,7 @@ def _restrict(
             for weight in table:
                 peak = max(peak, weight)
             for entry in range(len(table)):
-                table[entry] = max(table[entry] / peak, min(table[entry], 5e-324))  # never a false zero
+                table[entry] = max(table[entry] / peak, FAINTEST) if table[entry] else 0.0
             table_starts[kept], log_peaks[kept] = filled, math.log(peak)
             filled += len(table)
             if intact[factor]:
@@ -228,9 +232,7 @@ def _restrict(
 
 
 @kernel(borrowed=True)
-def _copy_live(
-    flat: Flat, factor: int, intact: bool, codes: Ints, domains: Domains, room: Floats
-) -> int:
+def _copy_live(flat: Flat, factor: int, intact: bool, codes: Ints, domains: Domains, room: Floats) -> int:
     """Copy the entries of a table whose states are all live to the start of `room`, and count them."""
     table, size, count = flat.values[flat.table_starts[factor] :], table_size(flat, factor), 0
     if intact:

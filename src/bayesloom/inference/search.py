@@ -45,9 +45,7 @@ class Found(NamedTuple):
 
 def search(model: Model, findings: Findings, method: str, options: Options) -> Found:
     if not model.discrete:
-        raise OptionError(
-            "With continuous nodes, the best explanation is found exactly; leave out the method."
-        )
+        raise OptionError("With continuous nodes, explanations are found exactly; leave out the method.")
     planned = method == "auto" and len(model.flat.cardinalities) <= MOST_PLANNED
     if planned:
         codes, factors = state_codes(model, findings), likelihood_factors(findings)
@@ -55,21 +53,31 @@ def search(model: Model, findings: Findings, method: str, options: Options) -> F
         if affordable(cost, options):
             return Found(*best_case(model, findings, None), True)
     problem, faithful = _problem(model, findings)
-    if planned and problem.is_narrower and affordable(problem.engine.cost(problem.unobserved), options):
-        cases, exact = _exactly(problem), True
+    exact = planned and problem.is_narrower and affordable(problem.engine.cost(problem.unobserved), options)
+    if exact:
+        cases, logs = problem.engine.best(problem.unobserved)
+        check_possible(logs.item())
+    elif method == "gibbs":
+        cases = climb(problem, _annealed(problem, options), options)
+    elif method == "weighting":
+        particles = Particles(model, findings, (), options, guiding_run(problem, options))
+        cases = climb(problem, _best_sampled(particles), options)
     else:
-        cases, exact = _candidates(model, findings, problem, method, options)
-    cases = _best_few(problem, cases, 1)
-    if problem.log_weights(cases)[0] == -math.inf:
-        check_cheaply(model, findings)
-        cases = _best_few(problem, climb(problem, np.hstack([cases, anneal(problem, options)]), options), 1)
-    if (log_probability := problem.log_weights(cases).item()) == -math.inf:
-        raise NothingConsistent("the search")
-    codes = problem.original_codes(cases)[: len(model), 0]
+        run = (
+            pass_messages(problem, options, True)
+            if method == "loopy"
+            else settled(problem, options.share(0.4), True)[0]
+        )
+        if run.exact and faithful and strained(run, bethe_terms(run)):
+            return Found(*best_case(model, findings, None), True)
+        cases, exact = decoded(run), run.exact
+        if method == "auto" and not exact:
+            cases = climb(problem, np.hstack([cases, _annealed(problem, options)]), options)
+    found = _possible(model, findings, problem, cases, options)
     return (
-        Found(codes, log_probability, exact)
+        found._replace(exact=exact)
         if faithful
-        else _one_change_at_a_time(model, findings, codes, options)
+        else _one_change_at_a_time(model, findings, found.codes, options)
     )
 
 
@@ -98,26 +106,19 @@ def _problem(model: Model, findings: Findings) -> tuple[Problem, bool]:
     return problem_of(model, findings), False
 
 
-def _candidates(
-    model: Model, findings: Findings, problem: Problem, method: str, options: Options
-) -> tuple[Codes, bool]:
-    """Promising cases (variables, rows), and whether a best one is sure to be among them."""
-    if method in ("auto", "loopy"):
-        run = (
-            settled(problem, options.share(0.4), True)[0]
-            if method == "auto"
-            else pass_messages(problem, options, True)
-        )
-        if run.exact:
-            return _exactly(problem) if strained(run, bethe_terms(run)) else decoded(run), True
-        if method == "loopy":
-            return decoded(run), False
-        cases = np.hstack([decoded(run), _best_few(problem, anneal(problem, options.share(0.5)), _FINALISTS)])
-    elif method == "gibbs":
-        cases = _best_few(problem, anneal(problem, options.share(0.7)), _FINALISTS)
-    else:
-        cases = _best_sampled(Particles(model, findings, (), options, guiding_run(problem, options)))
-    return climb(problem, cases, options), False
+def _possible(model: Model, findings: Findings, problem: Problem, cases: Codes, options: Options) -> Found:
+    """The best of these cases (variables, rows), or of further ones if they all break a constraint."""
+    best = _best_few(problem, cases, 1)
+    if (log_probability := problem.log_weights(best).item()) == -math.inf:
+        check_cheaply(model, findings)
+        best = _best_few(problem, climb(problem, np.hstack([best, _annealed(problem, options)]), options), 1)
+        if (log_probability := problem.log_weights(best).item()) == -math.inf:
+            raise NothingConsistent("the search")
+    return Found(problem.original_codes(best)[: len(model), 0], log_probability, False)
+
+
+def _annealed(problem: Problem, options: Options) -> Codes:
+    return _best_few(problem, anneal(problem, options.share(0.6)), _FINALISTS)
 
 
 def _best_sampled(particles: Particles) -> Codes:
@@ -131,13 +132,9 @@ def _best_sampled(particles: Particles) -> Codes:
     return cases
 
 
-def _exactly(problem: Problem) -> Codes:
-    codes, logs = problem.engine.best(problem.unobserved)
-    check_possible(logs.item())
-    return codes
-
-
 def _best_few(problem: Problem, cases: Codes, count: int) -> Codes:
+    if cases.shape[1] <= count:
+        return cases
     cases = np.ascontiguousarray(cases)
     return np.ascontiguousarray(cases[:, np.argsort(-score(problem.logs, cases), stable=True)[:count]])
 

@@ -72,7 +72,7 @@ def _parents_first(flat: Flat, incidence: Incidence) -> Ints:
     return order
 
 
-@kernel(borrowed=True)
+@kernel(inline=True)
 def table_size(flat: Flat, factor: int) -> int:
     size = 1
     for socket in range(flat.scope_starts[factor], flat.scope_starts[factor + 1]):
@@ -80,7 +80,7 @@ def table_size(flat: Flat, factor: int) -> int:
     return size
 
 
-@kernel(borrowed=True)
+@kernel(inline=True)
 def next_row(flat: Flat, factor: int, codes: Ints) -> None:
     """Step `codes` (variables,) to a table's next row. After the last row they are back at zero."""
     for socket in range(flat.scope_starts[factor + 1] - 2, flat.scope_starts[factor] - 1, -1):
@@ -114,7 +114,7 @@ def score(logs: Flat, codes: Codes) -> Floats:
     return totals
 
 
-@kernel(borrowed=True)
+@kernel(inline=True)
 def entry_of(flat: Flat, factor: int, codes: Codes) -> int:
     """The index into a factor's table of one case, `codes` (variables,)."""
     entry = 0

@@ -13,7 +13,7 @@ from bayesloom.errors import ModelError, UnknownName
 from bayesloom.model.factor_graph import FactorGraph
 from bayesloom.model.flat import Flat
 from bayesloom.model.node import numbers
-from bayesloom.runtime.arrays import Floats, Ints
+from bayesloom.runtime.arrays import Array, Floats, Ints
 
 
 class Cells(Variables):
@@ -42,6 +42,9 @@ class Cells(Variables):
     @cached_property
     def cardinalities(self) -> Ints:
         return np.full(len(self), len(self._states))
+
+    def labels(self, codes: Array) -> list[State]:
+        return np.array(self._states, object)[codes[: len(self)]].tolist()
 
     def __contains__(self, name: object) -> bool:
         return self._find(name) is not None

@@ -5,7 +5,9 @@ import math
 import numpy as np
 
 from bayesloom.inference.loopy.messages import Graph, Messages, Projections, multiply, weigh
-from bayesloom.inference.loopy.schedules import Run, pieces
+from bayesloom.inference.loopy.schedules import Run
+from bayesloom.inference.loopy.wiring import pieces
+from bayesloom.inference.reduction import FAINTEST
 from bayesloom.inference.walks import next_row
 from bayesloom.model.flat import Flat
 from bayesloom.runtime.arrays import Array, Floats, Ints
@@ -34,7 +36,7 @@ def strained(run: Run, terms: Floats) -> bool:
     graph, variables = run.wiring.graph, run.wiring.variables
     scales = np.log(np.maximum.reduceat(run.messages.to_factor, graph.message_starts[:-1]))
     agreement = terms[variables:] - np.add.reduceat(scales, graph.socket_starts[:-1])
-    lost = (graph.prior < 1e-300) & (np.diff(graph.inbox_starts) > 0).repeat(np.diff(graph.state_starts))
+    lost = (graph.prior <= FAINTEST) & (run.messages.beliefs > 1e-30)
     return bool(lost.any() or agreement.min(initial=0) < _LOG_STRAINED)
 
 
@@ -56,12 +58,15 @@ def decode(run: Run) -> Ints:
     wiring = run.wiring
     outward = wiring.traversal[0] if wiring.bucket_order is None else wiring.bucket_order[::-1]
     codes, scratch = np.full(len(wiring.clusters.cardinalities), -1), np.empty(wiring.scratch_size)
+    row_codes = np.zeros_like(codes)
     for nodes in pieces(wiring, outward.astype(np.uint32)):
-        _decode(wiring.graph, wiring.projections, run.messages, wiring.clusters, nodes, scratch, codes)
+        _decode(
+            wiring.graph, wiring.projections, run.messages, wiring.clusters, nodes, scratch, codes, row_codes
+        )
     return codes
 
 
-@kernel(borrowed=True)
+@kernel(borrowed=True, reassociate=True)
 def _bethe_terms(
     graph: Graph,
     projections: Projections | None,
@@ -81,13 +86,13 @@ def _bethe_terms(
             terms[node] = log_scale + (1 - degree) * math.log(total)
 
 
-@kernel
+@kernel(borrowed=True)
 def _decode(
     graph: Graph, projections: Projections | None, messages: Messages, clusters: Flat,
-    nodes: Array, scratch: Floats, codes: Ints,
+    nodes: Array, scratch: Floats, codes: Ints, row_codes: Ints,
 ) -> None:  # fmt: skip
     """Give each node in turn its best entry that agrees with the `codes` chosen so far (−1 where none is)."""
-    variables, row_codes = len(graph.state_starts) - 1, np.zeros(len(codes), np.int64)
+    variables = len(graph.state_starts) - 1
     for node in nodes:
         if node < len(codes) and codes[node] < 0:
             beliefs = messages.beliefs[graph.state_starts[node] : graph.state_starts[node + 1]]
@@ -98,6 +103,11 @@ def _decode(
             continue
         cluster = np.int64(node - variables)
         members = clusters.scopes[clusters.scope_starts[cluster] : clusters.scope_starts[cluster + 1]]
+        least = 0
+        for member in members:
+            least = min(least, codes[member])
+        if least == 0:
+            continue
         weigh(graph, projections, messages, np.uint32(cluster), scratch)
         best, most, last, width = 0, -1.0, members[-1], clusters.cardinalities[members[-1]]
         for row in range(0, np.int64(graph.table_sizes[cluster]), width):

@@ -3,6 +3,8 @@
 Sum-product and max-product differ only in `_combine`. Constraint propagation has removed the impossible
 states, so messages are kept above `FLOOR`. That makes it safe to leave one message out of a product by
 dividing, and stops rounding from inventing a contradiction.
+
+The steps are inlined because a call that passes these tuples costs more than a small factor does.
 """
 
 import math
@@ -59,50 +61,60 @@ class Messages(NamedTuple):
 
 
 class Rule(NamedTuple):
-    maximise: bool
+    """`maximise` is True or None: with a type for each, sums and maxima compile apart, and vectorise.
+
+    Repeated rounds stop once no change reaches `tolerance`, and with `alternate` run backward by turns.
+    """
+
+    maximise: bool | None
     damping: float
+    tolerance: float
+    alternate: bool
 
 
 @kernel(borrowed=True, reassociate=True)
 def fire(
-    graph: Graph,
-    projections: Projections | None,
-    messages: Messages,
-    rule: Rule,
-    nodes: Array,
-    scratch: Floats,
-) -> float:
-    """Fire nodes in turn, variables being numbered before factors. Return the largest change.
+    graph: Graph, projections: Projections | None, messages: Messages, rule: Rule,
+    nodes: Array, rounds: int, scratch: Floats,
+) -> tuple[int, float]:  # fmt: skip
+    """Fire nodes in turn, variables being numbered first. Return the rounds run, and the last one's change.
 
     `scratch` holds three times the largest table. Passing the literal 2 unrolls the binary case.
     """
-    variables, change = len(graph.state_starts) - 1, 0.0
-    for node in nodes:
-        if node < variables:
-            size = graph.state_starts[node + 1] - graph.state_starts[node]
-            if size == 2:
-                change = max(change, _fire_variable(graph, messages, node, 2, scratch))
+    variables, done, change = len(graph.state_starts) - 1, 0, np.inf
+    while done < rounds and change >= rule.tolerance:
+        backward, done, change = rule.alternate and done % 2 == 1, done + 1, 0.0
+        for place in range(len(nodes)):
+            node = nodes[np.uint64(len(nodes) - 1 - place if backward else place)]
+            factor = np.uint32(node - variables)
+            if node < variables:
+                size = np.int64(graph.state_starts[node + 1] - graph.state_starts[node])
+                if size == 2:
+                    own = _fire_variable(graph, messages, node, 2, scratch)
+                else:
+                    own = _fire_variable(graph, messages, node, size, scratch)
+            elif projections is not None:
+                own = _fire_cluster(graph, projections, messages, rule, factor, scratch)
+            elif graph.table_sizes[factor] == 4:
+                socket, table, incoming = (
+                    graph.socket_starts[factor],
+                    graph.table_starts[factor],
+                    messages.to_factor,
+                )
+                left, right = graph.message_starts[socket], graph.message_starts[socket + 1]
+                _contract(graph.values, table, incoming, left, 2, incoming, right, 2, rule, scratch, 2)
+                own = max(
+                    _send(scratch, 0, 2, messages, left, rule), _send(scratch, 2, 2, messages, right, rule)
+                )
             else:
-                change = max(change, _fire_variable(graph, messages, node, np.int64(size), scratch))
-            continue
-        factor = np.uint32(node - variables)
-        if projections is not None:
-            change = max(change, _fire_cluster(graph, projections, messages, rule, factor, scratch))
-        elif graph.table_sizes[factor] == 4:
-            socket = graph.socket_starts[factor]
-            left, right = graph.message_starts[socket], graph.message_starts[socket + 1]
-            table, incoming = graph.table_starts[factor], messages.to_factor
-            _contract(graph.values, table, incoming, left, 2, incoming, right, 2, rule, scratch, 2)
-            change = max(change, _send(scratch, 0, 2, messages, left, rule))
-            change = max(change, _send(scratch, 2, 2, messages, right, rule))
-        else:
-            change = max(change, _fire_factor(graph, messages, rule, factor, scratch))
-    return change
+                own = _fire_factor(graph, messages, rule, factor, scratch)
+            change = max(change, own)
+    return done, change
 
 
 @kernel(inline=True)
 def _combine(a: float, b: float, rule: Rule) -> float:
-    return max(a, b) if rule.maximise else a + b
+    return a + b if rule.maximise is None else max(a, b)
 
 
 @kernel(inline=True)
@@ -178,7 +190,7 @@ def _send(fresh: Floats, start: int, size: int, messages: Messages, at: int, rul
     return change
 
 
-@kernel(borrowed=True, reassociate=True)
+@kernel(inline=True)
 def _fire_factor(graph: Graph, messages: Messages, rule: Rule, factor: int, scratch: Floats) -> float:
     """Send all of a factor's messages in time linear in its table, however many variables it has.
 
@@ -236,7 +248,7 @@ def _fire_cluster(
     return change
 
 
-@kernel(borrowed=True, reassociate=True)
+@kernel(inline=True)
 def weigh(
     graph: Graph, projections: Projections | None, messages: Messages, factor: int, out: Floats
 ) -> float:

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from bayesloom.errors import OptionError
+from bayesloom.inference.beliefs import Beliefs
 from bayesloom.inference.evidence import Findings
-from bayesloom.inference.exact.discrete import check_possible
-from bayesloom.inference.loopy.estimates import bethe_terms, decode, strained, variable_beliefs
+from bayesloom.inference.exact.discrete import exact_beliefs
+from bayesloom.inference.loopy.estimates import bethe_terms, decode, strained
 from bayesloom.inference.loopy.join_graph import Partition
 from bayesloom.inference.loopy.results import LoopyBeliefs
 from bayesloom.inference.loopy.schedules import Run, propagate
@@ -27,7 +28,7 @@ def pass_messages(problem: Problem, options: Options, maximise: bool = False) ->
 
 def loopy_beliefs(
     model: Model, findings: Findings, targets: Sequence[str] | None, options: Options
-) -> LoopyBeliefs:
+) -> Beliefs:
     check_discrete(model)
     run = pass_messages(problem_of(model, findings), options)
     return beliefs_from(run, model, findings, targets, options.cluster_size)
@@ -35,14 +36,13 @@ def loopy_beliefs(
 
 def beliefs_from(
     run: Run, model: Model, findings: Findings, targets: Sequence[str] | None, cluster_size: int | None
-) -> LoopyBeliefs:
+) -> Beliefs:
     problem, terms = run.wiring.problem, bethe_terms(run)
     log_evidence = run.wiring.log_scale + float(terms.sum())
+    if run.exact and strained(run, terms):
+        return exact_beliefs(model, findings, targets)  # which can work in logs, and finds a tree cheap
     if model.flat.directed and not any(findings):
         log_evidence = 0.0
-    elif run.exact and strained(run, terms):
-        log_total, variable_beliefs(run)[:] = problem.engine.marginals(problem.unobserved)
-        check_possible(log_evidence := log_total + problem.log_scale)
     elif not run.exact and not problem.flat.values.all() and problem.log_weights(decoded(run))[0] == -np.inf:
         check_cheaply(model, findings)
     return LoopyBeliefs(model, targets, run, log_evidence, cluster_size)

@@ -1,13 +1,14 @@
 """The orders in which nodes fire, and the loop that runs one until the messages settle."""
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from bayesloom.inference.loopy.messages import Graph, Messages, Projections, Rule, fire
-from bayesloom.inference.loopy.wiring import Wiring, neighbours
+from bayesloom.inference.loopy.wiring import WORK_OF_A_CALL, WORK_WORTH_A_THREAD, Wiring, neighbours, pieces
 from bayesloom.inference.options import Options
 from bayesloom.inference.walks import Incidence
 from bayesloom.model.flat import Flat
@@ -15,10 +16,8 @@ from bayesloom.runtime.arrays import Array, Floats
 from bayesloom.runtime.kernel import kernel
 from bayesloom.runtime.progress import progress
 from bayesloom.runtime.settings import check_memory, settings
-from bayesloom.runtime.threads import in_threads
+from bayesloom.runtime.threads import for_each
 
-_WORK_OF_A_CALL = 20_000_000
-_WORK_WORTH_A_THREAD = 200_000
 _LARGE = 20_000  # nodes; from here the default schedule uses threads
 _SETTLED = 1e-15
 
@@ -35,6 +34,79 @@ class Run(NamedTuple):
     history: list[Messages]
 
 
+class Passing:
+    """Messages on a graph. Each schedule is a series of (iterations run, the last one's change)."""
+
+    def __init__(self, wiring: Wiring, rule: Rule, stride: int) -> None:
+        """`stride` is the most iterations to run without a look at the result."""
+        self.wiring, self.rule = wiring, rule
+        self._stride = min(stride, max(2 * (WORK_OF_A_CALL // (2 * wiring.total_work + 2)), 1))
+        sizes = np.diff(wiring.graph.message_starts)
+        uniform = np.repeat(1 / sizes, sizes)
+        self.messages = Messages(uniform, np.empty_like(uniform), np.zeros_like(wiring.graph.prior))
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Fire every variable."""
+        for_each(
+            self._fire,
+            pieces(self.wiring, np.arange(self.wiring.variables, dtype=np.uint32), settings.threads),
+        )
+
+    def parallel(self, most: int) -> Iterator[tuple[int, float]]:
+        """All factors, then all variables."""
+        if self.wiring.total_work < WORK_WORTH_A_THREAD:
+            yield from self._in_strides(
+                np.roll(np.arange(self.wiring.nodes, dtype=np.uint32), -self.wiring.variables), most
+            )
+            return
+        from bayesloom.inference.loopy.crew import sweeps
+
+        yield from sweeps(self.wiring, self.messages, self.rule, most, self._stride)
+
+    def sequential(self, most: int) -> Iterator[tuple[int, float]]:
+        """One node after another, forward and backward by turns."""
+        order = self.wiring.order
+        if self._stride > 1:
+            yield from self._in_strides(order, most)
+            return
+        both_ways = itertools.cycle([pieces(self.wiring, order), pieces(self.wiring, order[::-1].copy())])
+        for runs in itertools.islice(both_ways, most):
+            yield 1, max(self._fire(nodes)[1] for nodes in runs)
+
+    def residual(self, most: int) -> Iterator[tuple[int, float]]:
+        """Always the node whose neighbours have changed most (after Elidan, McGraw and Koller 2006).
+
+        An iteration is as many firings as there are nodes. When nothing is urgent, a full pass makes sure.
+        """
+        wiring, rule, runs = self.wiring, self.rule, pieces(self.wiring, self.wiring.order)
+        around, urgency = (wiring.links, wiring.incidence), np.zeros(2 * max(wiring.nodes, 1))
+        for _ in range(most):
+            for nodes in runs if urgency[1] > rule.tolerance else ():
+                scratch = np.empty(wiring.scratch_size)
+                _fire_most_urgent(
+                    wiring.graph,
+                    wiring.projections,
+                    self.messages,
+                    rule,
+                    around,
+                    urgency,
+                    len(nodes),
+                    scratch,
+                )
+            if urgency[1] <= rule.tolerance:
+                urgency[:] = max(self._fire(nodes)[1] for nodes in runs)
+            yield 1, min(float(urgency[1]), 1.0)
+
+    def _in_strides(self, nodes: Array, most: int) -> Iterator[tuple[int, float]]:
+        for start in range(0, most, self._stride):
+            yield self._fire(nodes, min(self._stride, most - start))
+
+    def _fire(self, nodes: Array, rounds: int = 1) -> tuple[int, float]:
+        wiring, scratch = self.wiring, np.empty(self.wiring.scratch_size)
+        return fire(wiring.graph, wiring.projections, self.messages, self.rule, nodes, rounds, scratch)
+
+
 def propagate(wiring: Wiring, options: Options, maximise: bool = False) -> Run:
     """Pass messages until none changes by `options.tolerance`; on a tree, to the roots and back."""
     schedule = options.schedule
@@ -42,82 +114,26 @@ def propagate(wiring: Wiring, options: Options, maximise: bool = False) -> Run:
         large = wiring.nodes > _LARGE and wiring.projections is None and not wiring.is_tree
         schedule = "parallel" if large else "sequential"
     two_passes = schedule == "sequential" and wiring.is_tree
-    sizes = np.diff(wiring.graph.message_starts)
-    uniform = np.repeat(1 / sizes, sizes)
-    messages = Messages(uniform, np.empty_like(uniform), np.zeros_like(wiring.graph.prior))
-    rule = Rule(maximise, 0.0 if two_passes else float(options.damping))
-
-    def fire_these(nodes: Array) -> float:
-        return fire(wiring.graph, wiring.projections, messages, rule, nodes, np.empty(wiring.scratch_size))
-
-    variables = pieces(wiring, np.arange(wiring.variables, dtype=np.uint32), settings.threads)
-    max(in_threads(fire_these, variables))
-    if schedule == "parallel":
-        factors = pieces(wiring, np.arange(wiring.variables, wiring.nodes, dtype=np.uint32), settings.threads)
-        residuals = _parallel(fire_these, factors, variables)
-    elif schedule == "sequential":
-        residuals = _sequential(fire_these, wiring)
-    else:
-        residuals = _by_residual(fire_these, wiring, messages, rule, options.tolerance)
-    iterations, residual, history = 0, 0.0, []
+    if two_passes:
+        options = replace(options, damping=0, tolerance=0, max_iterations=2, time_limit=None)
+    rule = Rule(maximise or None, float(options.damping), float(options.tolerance), schedule == "sequential")
+    passing, iterations, residual, history = Passing(wiring, rule, 1 if options.trace else 1024), 0, 0.0, []
     with progress("Passing messages", None) as advance:
-        for residual in itertools.islice(residuals, 2 if two_passes else options.max_iterations):
-            iterations += 1
-            advance(1)
+        for done, residual in getattr(passing, schedule)(int(options.max_iterations)):
+            iterations += done
+            advance(done)
             if options.trace:
-                check_memory(iterations * 3 * uniform.nbytes, "The trace", "Lower max_iterations.")
-                history.append(Messages(*map(np.copy, messages)))
-            if not two_passes and (residual < options.tolerance or options.out_of_time()):
+                check_memory(
+                    iterations * 3 * passing.messages[0].nbytes, "The trace", "Lower max_iterations."
+                )
+                history.append(Messages(*map(np.copy, passing.messages)))
+            if residual < options.tolerance or options.out_of_time():
                 break
     if schedule != "parallel":
-        max(in_threads(fire_these, variables))
+        passing.refresh()
     residual = 0.0 if two_passes else residual
-    converged = residual < max(options.tolerance, _SETTLED)
-    return Run(
-        wiring, messages, iterations, residual, converged, residual < _SETTLED and wiring.is_tree, history
-    )
-
-
-def pieces(wiring: Wiring, nodes: Array, threads: int = 1) -> list[Array]:
-    """Cut nodes into runs of equal work, each short enough for one kernel call."""
-    if wiring.total_work < _WORK_WORTH_A_THREAD or not len(nodes):
-        return [nodes]
-    done = np.cumsum(wiring.work[nodes])
-    threads = min(threads, 1 + done[-1] // _WORK_WORTH_A_THREAD)
-    count = threads * (1 + done[-1] // (threads * _WORK_OF_A_CALL))
-    return np.split(nodes, np.searchsorted(done, done[-1] * np.arange(1, count) // count))
-
-
-def _parallel(
-    fire_these: Callable[[Array], float], factors: list[Array], variables: list[Array]
-) -> Iterator[float]:
-    """All factors, then all variables. Nodes of one kind do not read each other, so threads can share them."""
-    while True:
-        yield max(*in_threads(fire_these, factors), *in_threads(fire_these, variables))
-
-
-def _sequential(fire_these: Callable[[Array], float], wiring: Wiring) -> Iterator[float]:
-    """One node after another, forward and backward by turns."""
-    for runs in itertools.cycle([pieces(wiring, wiring.order), pieces(wiring, wiring.order[::-1].copy())]):
-        yield max(map(fire_these, runs))
-
-
-def _by_residual(
-    fire_these: Callable[[Array], float], wiring: Wiring, messages: Messages, rule: Rule, tolerance: float
-) -> Iterator[float]:
-    """Always the node whose neighbours have changed most (after Elidan, McGraw and Koller 2006).
-
-    An iteration is as many firings as there are nodes. When nothing is urgent, a full pass makes sure.
-    """
-    passes, urgency = _sequential(fire_these, wiring), np.zeros(2 * max(wiring.nodes, 1))
-    graph, around, scratch = wiring.graph, (wiring.links, wiring.incidence), np.empty(wiring.scratch_size)
-    turns = [len(nodes) for nodes in pieces(wiring, wiring.order)]
-    while True:
-        if urgency[1] <= tolerance:
-            urgency[:] = next(passes)
-        yield min(float(urgency[1]), 1.0)
-        for count in turns:
-            _fire_most_urgent(graph, wiring.projections, messages, rule, around, urgency, count, scratch)
+    converged, exact = residual < max(options.tolerance, _SETTLED), residual < _SETTLED and wiring.is_tree
+    return Run(wiring, passing.messages, iterations, residual, converged, exact, history)
 
 
 @kernel
@@ -133,7 +149,7 @@ def _fire_most_urgent(
         while place < nodes:
             place = 2 * place + (urgency[2 * place + 1] > urgency[2 * place])
         chosen[0] = place - nodes
-        change = fire(graph, projections, messages, rule, chosen, scratch)
+        change = fire(graph, projections, messages, rule, chosen, 1, scratch)[1]
         _set_urgency(urgency, place, rule.damping * change)
         for node in neighbours(around[0], around[1], place - nodes, room):
             _set_urgency(urgency, nodes + node, urgency[nodes + node] + change)

@@ -10,8 +10,9 @@ from bayesloom.inference.reduction import problem_of
 from bayesloom.inference.walks import incidence_of
 from bayesloom.model.factor import Factor
 from bayesloom.model.factor_graph import FactorGraph, Model
+from bayesloom.model.flat import Flat
 
-MOST_FACTORS = 100_000
+MOST_COPIES = 100_000
 
 
 def unwrap(model: Model, name: str, depth: int, evidence: Evidence | None = None) -> FactorGraph:
@@ -25,7 +26,7 @@ def unwrap(model: Model, name: str, depth: int, evidence: Evidence | None = None
     >>> list(tree)
     ['0', '1', '2', '2#2', '1#2']
     >>> bl.query(tree)["0"], bl.query(ring, method="loopy", schedule="parallel", max_iterations=2)["0"]
-    ({0: 0.6905, 1: 0.3095}, {0: 0.6905, 1: 0.3095})
+    ({0: 0.6903, 1: 0.3097}, {0: 0.6903, 1: 0.3097})
     """
     model = as_model(model)
     if not model.discrete:
@@ -33,31 +34,46 @@ def unwrap(model: Model, name: str, depth: int, evidence: Evidence | None = None
     if not isinstance(depth, int) or depth < 0:
         raise OptionError(f"The depth must be a whole number from 0, not {depth!r}.")
     problem = problem_of(model, read_evidence(model, evidence))
-    flat, incidence = problem.flat, incidence_of(problem.flat)
-    factors: list[Factor] = []
-    copies: Counter[str] = Counter()
-
-    def copy_of(variable: int) -> Variable:
-        if len(factors) >= MOST_FACTORS:
-            raise TooLarge(f"The tree would have over {MOST_FACTORS:,} factors. Lower the depth.")
+    originals, walks = _walks(problem.flat, model.variables.position(name), depth)
+    counts: Counter[str] = Counter()
+    copies, factors = [], []
+    for variable in originals:
         if variable < len(model):
             source = model.variables.at(variable)
         else:
             source = Variable("(chain)", tuple(range(model.flat.cardinalities[variable])))
-        copies[source.name] += 1
-        label = source.name if copies[source.name] == 1 else f"{source.name}#{copies[source.name]}"
-        copy = Variable(label, tuple(source.states[code] for code in problem.live_part([variable])[0]))
-        factors.append(Factor([copy], problem.prior[slice(*problem.state_starts[variable : variable + 2])]))
-        return copy
+        counts[source.name] += 1
+        label = source.name if counts[source.name] == 1 else f"{source.name}#{counts[source.name]}"
+        copies.append(
+            Variable(label, tuple(source.states[code] for code in problem.live_part([variable])[0]))
+        )
+        factors.append(
+            Factor(copies[-1:], problem.prior[slice(*problem.state_starts[variable : variable + 2])])
+        )
+    factors += [
+        Factor([copies[copy] for copy in scope], problem.flat.table(factor)) for factor, scope in walks
+    ]
+    return FactorGraph(factors)
 
-    root = model.variables.position(name)
-    waiting = deque([(root, copy_of(root), -1, depth)])
+
+def _walks(flat: Flat, root: int, depth: int) -> tuple[list[int], list[tuple[int, list[int]]]]:
+    """The variable behind each copy; and for each copy of a factor, that factor and the copies it is over."""
+    incidence, originals, factors = incidence_of(flat), [root], []
+    waiting = deque([(0, -1, depth)])
     while waiting:
-        variable, copy, came_from, left = waiting.popleft()
+        copy, came_from, left = waiting.popleft()
+        variable = originals[copy]
         sockets = incidence.sockets[incidence.starts[variable] : incidence.starts[variable + 1]]
         for factor in incidence.factors[sockets].tolist() if left else ():
-            if factor != came_from:
-                scope = {v: copy if v == variable else copy_of(v) for v in flat.scope(factor).tolist()}
-                factors.append(Factor(scope.values(), flat.table(factor)))
-                waiting.extend((v, other, factor, left - 1) for v, other in scope.items() if v != variable)
-    return FactorGraph(factors)
+            if factor == came_from:
+                continue
+            scope = []
+            for member in flat.scope(factor).tolist():
+                scope.append(copy if member == variable else len(originals))
+                if member != variable:
+                    waiting.append((len(originals), factor, left - 1))
+                    originals.append(member)
+            factors.append((factor, scope))
+        if len(originals) > MOST_COPIES:
+            raise TooLarge(f"The tree would have over {MOST_COPIES:,} variables. Lower the depth.")
+    return originals, factors

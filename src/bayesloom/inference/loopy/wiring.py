@@ -5,13 +5,16 @@ from functools import cached_property
 
 import numpy as np
 
+from bayesloom.errors import TooLarge
 from bayesloom.inference.loopy.messages import Graph, Projections
 from bayesloom.inference.reduction import Problem
 from bayesloom.inference.walks import Incidence, incidence_of, parents_first
 from bayesloom.model.flat import Flat
-from bayesloom.runtime.arrays import Array, Ints, starts_of
+from bayesloom.runtime.arrays import Array, Flags, Ints, starts_of
 from bayesloom.runtime.kernel import kernel
 from bayesloom.runtime.settings import check_memory
+
+WORK_OF_A_CALL, WORK_WORTH_A_THREAD = 100_000_000, 200_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +51,10 @@ class Wiring:
             starts_of(links.cardinalities[links.scopes]),
         )
         check_memory(16 * (message_starts[-1] + state_starts[-1]), "Belief propagation")
+        if max(message_starts[-1], len(links.values)) >= 2**32:
+            raise TooLarge(
+                "Belief propagation takes at most 2^32 entries of tables, and as many of messages."
+            )
         prior = np.ones(state_starts[-1])
         prior[: len(self.problem.prior)] = self.problem.prior
         table_sizes = np.multiply.reduceat(
@@ -89,7 +96,8 @@ class Wiring:
     @cached_property
     def traversal(self) -> tuple[Ints, int]:
         """The nodes from the roots outward, and how many roots there are."""
-        return _breadth_first(self.links, self.incidence)
+        order, seen = np.empty(self.nodes, np.int64), np.zeros(self.nodes, np.bool_)
+        return order, _breadth_first(self.links, self.incidence, order, seen, np.empty_like(order))
 
     @cached_property
     def is_tree(self) -> bool:
@@ -115,8 +123,17 @@ def factor_graph(problem: Problem) -> Wiring:
     return Wiring(problem, flat, flat, np.arange(len(flat.table_starts)), problem.log_scale)
 
 
-def _unsigned(positions: Array) -> Array:
-    check_memory(8 * int(positions.max(initial=0)), "Belief propagation")
+def pieces(wiring: Wiring, nodes: Array, threads: int = 1) -> list[Array]:
+    """Cut nodes into runs of equal work, each short enough for one kernel call."""
+    if wiring.total_work < WORK_WORTH_A_THREAD or not len(nodes):
+        return [nodes]
+    done = np.cumsum(wiring.work[nodes])
+    threads = min(threads, 1 + done[-1] // WORK_WORTH_A_THREAD)
+    count = threads * (1 + done[-1] // (threads * WORK_OF_A_CALL))
+    return np.split(nodes, np.searchsorted(done, done[-1] * np.arange(1, count) // count))
+
+
+def _unsigned(positions: Ints) -> Array:
     return positions.astype(np.uint32)
 
 
@@ -132,10 +149,9 @@ def neighbours(links: Flat, incidence: Incidence, node: int, out: Ints) -> Ints:
     return out[: len(sockets)]
 
 
-@kernel
-def _breadth_first(links: Flat, incidence: Incidence) -> tuple[Ints, int]:
-    nodes = len(links.cardinalities) + len(links.table_starts)
-    order, room, seen = np.empty(nodes, np.int64), np.empty(nodes, np.int64), np.zeros(nodes, np.bool_)
+@kernel(borrowed=True)
+def _breadth_first(links: Flat, incidence: Incidence, order: Ints, seen: Flags, room: Ints) -> int:
+    """Fill in `order`, and count the roots."""
     head = tail = roots = 0
     for root in range(len(links.cardinalities)):
         if not seen[root]:
@@ -147,4 +163,4 @@ def _breadth_first(links: Flat, incidence: Incidence) -> tuple[Ints, int]:
                     order[tail], seen[node] = node, True
                     tail += 1
             head += 1
-    return order, roots
+    return roots

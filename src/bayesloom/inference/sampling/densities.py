@@ -116,7 +116,7 @@ def redraw_numbers(linear: Linear, codes: Codes, numbers: Floats, values: Floats
             values[linear.switches.table_starts[node] + entry] = density
 
 
-@kernel(borrowed=True)
+@kernel(inline=True)
 def _fit(linear: Linear, node: int, entry: int, numbers: Floats, column: int) -> tuple[float, float, float]:
     """A node's residual and variance under one row of its parameters, and the weight there of `column`."""
     parents = linear.parents[linear.parent_starts[node] : linear.parent_starts[node + 1]]

@@ -1,0 +1,124 @@
+"""Parallel sweeps by several threads that stay inside one kernel call.
+
+Waking a thread takes a good part of a sweep over a small image, so between sweeps the threads wait by
+spinning. None depends on another having started, and one that waits too long leaves the rest to the others.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.extending import intrinsic
+
+from bayesloom.inference.loopy.messages import Graph, Messages, Projections, Rule, fire
+from bayesloom.inference.loopy.wiring import Wiring, pieces
+from bayesloom.model.flat import Flat
+from bayesloom.runtime.arrays import Array, Floats, Ints, starts_of
+from bayesloom.runtime.kernel import kernel
+from bayesloom.runtime.settings import settings
+from bayesloom.runtime.threads import for_each
+
+_TAKEN, _FINISHED = 0, 1
+_UNCLAIMED, _SHARED = -1, -2
+
+
+class Tasks(NamedTuple):
+    """One sweep, as runs of `nodes` from each of `starts`. The first few, the `regions`, come before the others.
+
+    `patience` is how many times a thread looks for a task before it leaves.
+    """
+
+    nodes: Array
+    starts: Ints
+    regions: int
+    patience: int
+
+
+class Ledger(NamedTuple):
+    """`counts` of the tasks taken and finished, and the `changes` (sweeps, tasks) that each made."""
+
+    counts: Ints
+    changes: Floats
+
+
+def sweeps(
+    wiring: Wiring, messages: Messages, rule: Rule, most: int, stride: int
+) -> Iterator[tuple[int, float]]:
+    """Up to `most` parallel sweeps: how many each call ran, and the last one's change."""
+    tasks = _tasks(wiring)
+
+    def work(ledger: Ledger) -> None:
+        _work(wiring.graph, wiring.projections, messages, rule, tasks, ledger, np.empty(wiring.scratch_size))
+
+    for start in range(0, most, stride):
+        ledger = Ledger(np.zeros(2, np.int64), np.zeros((min(stride, most - start), len(tasks.starts) - 1)))
+        for_each(work, [ledger] * min(tasks.regions, settings.threads))
+        changes = ledger.changes.max(axis=1)
+        done = min(1 + int(np.count_nonzero(changes >= rule.tolerance)), len(changes))
+        yield done, float(changes[done - 1])
+
+
+def _tasks(wiring: Wiring) -> Tasks:
+    """Regions are runs of nearby factors, each followed by the variables that no other region touches.
+
+    Nodes of one kind never read each other, so the result is the same however the graph is cut.
+    """
+    links, owners = wiring.links, np.full(wiring.variables, _UNCLAIMED)
+    nearby = wiring.variables + np.argsort(links.scopes[links.scope_starts[:-1]], stable=True)
+    regions = pieces(wiring, nearby, settings.threads)
+    for number, factors in enumerate(regions):
+        _claim(links, factors, number, owners)
+    runs = [np.append(factors, np.flatnonzero(owners == number)) for number, factors in enumerate(regions)]
+    runs += pieces(wiring, np.flatnonzero(owners == _SHARED), settings.threads)
+    nodes = np.concatenate(runs, dtype=np.uint32, casting="unsafe")
+    return Tasks(
+        nodes, starts_of(list(map(len, runs))), len(regions), 1 + wiring.total_work // len(regions) // 4
+    )
+
+
+@kernel(borrowed=True)
+def _claim(links: Flat, nodes: Ints, region: int, owners: Ints) -> None:
+    for node in nodes:
+        factor = node - len(owners)
+        for socket in range(links.scope_starts[factor], links.scope_starts[factor + 1]):
+            owner = owners[links.scopes[socket]]
+            owners[links.scopes[socket]] = region if owner in (_UNCLAIMED, region) else _SHARED
+
+
+@intrinsic
+def _swap(typing: Any, counts: Any, index: Any, old: Any, new: Any) -> Any:
+    """Atomically put `new` at `counts[index]` if `old` is there. Return what was there."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        return builder.extract_value(
+            builder.cmpxchg(builder.gep(data, arguments[1:2]), *arguments[2:], "seq_cst"), 0
+        )
+
+    return counts.dtype(counts, *[counts.dtype] * 3), generate
+
+
+@kernel(borrowed=True)
+def _work(
+    graph: Graph, projections: Projections | None, messages: Messages, rule: Rule,
+    tasks: Tasks, ledger: Ledger, scratch: Floats,
+) -> None:  # fmt: skip
+    """Take each next task once all that it follows are finished. After a sweep that settles, tasks are empty."""
+    counts, count, waited = ledger.counts, len(tasks.starts) - 1, 0
+    while waited < tasks.patience:
+        ticket = _swap(counts, _TAKEN, 0, 0)
+        if ticket == ledger.changes.size:
+            return
+        sweep, task = divmod(ticket, count)
+        follows = sweep * count + (tasks.regions if task >= tasks.regions else 0)
+        if _swap(counts, _FINISHED, 0, 0) < follows or _swap(counts, _TAKEN, ticket, ticket + 1) != ticket:
+            waited += 1
+            continue
+        unsettled, waited = sweep == 0, 0
+        for change in ledger.changes[sweep - 1]:
+            unsettled |= change >= rule.tolerance
+        if unsettled:
+            nodes = tasks.nodes[tasks.starts[task] : tasks.starts[task + 1]]
+            ledger.changes[sweep, task] = fire(graph, projections, messages, rule, nodes, 1, scratch)[1]
+        while _swap(counts, _FINISHED, follows, follows + 1) != follows:
+            follows += 1
