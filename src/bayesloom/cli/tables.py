@@ -1,12 +1,10 @@
 """The argument and options that every command that reads a table shares."""
 
-import inspect
-from collections.abc import Callable
-from functools import wraps
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from bayesloom.cli.arguments import shared_options
 from bayesloom.cli.terminal import say
 
 TableArgument = Annotated[
@@ -22,7 +20,7 @@ def _repeated(flag: str, metavar: str, help: str) -> Any:
 
 
 def _reading(
-    data: str,
+    data: str | None,
     *,
     discrete: Annotated[list[str] | None, _repeated("--discrete", "COLUMN", "A column of categories")] = None,
     continuous: Annotated[
@@ -46,6 +44,8 @@ def _reading(
 ) -> Any:
     from bayesloom.data.options import Reading
 
+    if data is None:
+        return None
     chosen = {"discrete": discrete, "continuous": continuous, "ignore": ignore}
     return Reading(
         data,
@@ -62,16 +62,5 @@ def _reading(
     )
 
 
-def reads_table(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the options above. Its `data: TableArgument` arrives as a `Reading`, if it is given."""
-    signature = inspect.signature(command)
-    shared = list(inspect.signature(_reading).parameters.values())[1:]
-
-    @wraps(command)
-    def with_options(data: str | None, **arguments: Any) -> None:
-        options = {option.name: arguments.pop(option.name) for option in shared}
-        command(data=None if data is None else _reading(data, **options), **arguments)
-
-    with_options.__signature__ = signature.replace(parameters=[*signature.parameters.values(), *shared])  # type: ignore[attr-defined]
-    with_options.__annotations__ = _reading.__annotations__ | command.__annotations__
-    return with_options
+# A command with this decorator takes the options above, and its `data` arrives as a `Reading`.
+reads_table = shared_options("data", _reading)

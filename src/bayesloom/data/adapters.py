@@ -2,13 +2,15 @@
 
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bayesloom.data.columns import (
-    FEW_NUMBERS,
+    DATES,
+    MANY_NUMERALS,
     Chunk,
     Column,
     Form,
@@ -22,8 +24,8 @@ from bayesloom.data.columns import (
     number_column,
 )
 from bayesloom.data.dataset import Dataset
+from bayesloom.data.labelling import numbered_keys, physical_labels, text_column
 from bayesloom.data.source import Source
-from bayesloom.data.variable import MOST_STATES
 from bayesloom.errors import DataError
 from bayesloom.runtime.arrays import Array
 from bayesloom.runtime.kernel import interpreted, kernel
@@ -32,9 +34,6 @@ from bayesloom.runtime.threads import for_each, in_threads, spans
 if TYPE_CHECKING:
     import polars as pl
 
-MANY_NUMERALS = 100  # past this many different numbers written as text, their spelling no longer matters
-DATES = Unusable("dates or times")
-FREE_TEXT = Unusable(f"more than {MOST_STATES:,} different labels")
 _NESTED = Unusable("neither labels nor numbers")
 
 
@@ -43,9 +42,9 @@ def is_a(table: object, library: str, kind: str = "DataFrame") -> bool:
     return isinstance(table, getattr(sys.modules.get(library), kind, ()))
 
 
-def threads_for(rows: int, columns: int) -> int | None:
+def threads_for(rows: int) -> int | None:
     """The most threads for work on each column: short columns cost more to hand over than to do."""
-    return None if rows >= 10_000 and rows * columns >= 500_000 else 1
+    return None if rows >= 50_000 else 1
 
 
 def as_frame(table: Any) -> Any:
@@ -107,13 +106,20 @@ def length_of(frame: Any) -> int:
 def chunk_of(frame: Any, request: Request, origin: Origin = Origin()) -> Chunk:  # noqa: B008
     """The columns of a frame that are asked for and present."""
     cells: Iterable[Any]
+    block = None
     if isinstance(frame, Dataset):
         cells = (
             Labels(frame.column(v.name), v.states, declared=True) if v.discrete else frame.column(v.name)
             for v in frame.variables
         )
     elif isinstance(frame, np.ndarray):
-        cells = _transposed(frame)
+        cells = transposed = _transposed(frame)
+        if (
+            transposed.base is None
+            and transposed.dtype == np.float64
+            and len(request.forms) >= len(transposed)
+        ):
+            block = transposed
     else:
         cells = frame.get_columns() if is_a(frame, "polars") else (column for _, column in frame.items())
     wanted = {
@@ -125,8 +131,8 @@ def chunk_of(frame: Any, request: Request, origin: Origin = Origin()) -> Chunk: 
         return _column(wanted[name], request.forms[name], request.few)
 
     with interpreted(rows * len(wanted) < 2_000):
-        columns = dict(zip(wanted, in_threads(convert, wanted, threads_for(rows, len(wanted))), strict=True))
-    return Chunk(columns, rows, origin, frame.weights if isinstance(frame, Dataset) else None)
+        columns = dict(zip(wanted, in_threads(convert, wanted, threads_for(rows)), strict=True))
+    return Chunk(columns, rows, origin, frame.weights if isinstance(frame, Dataset) else None, block)
 
 
 def _column(cells: Any, form: Form, few: int) -> Column:
@@ -144,10 +150,12 @@ def _column(cells: Any, form: Form, few: int) -> Column:
         return (
             DATES if cells.dtype.kind != "S" and form != "labels" else _column(cells.astype(str), form, few)
         )
-    return _object_column(cells.tolist() if hasattr(cells, "tolist") else list(cells), form, few)
+    if isinstance(cells, np.ndarray) and (shared := _shared_objects(cells, form)):
+        return shared
+    return _object_column(cells.tolist() if hasattr(cells, "tolist") else list(cells), form)
 
 
-def _object_column(cells: list[Any], form: Form, few: int) -> Column:
+def _object_column(cells: list[Any], form: Form) -> Column:
     try:
         positions = {label: code for code, label in enumerate(dict.fromkeys(cells))}
     except TypeError:
@@ -156,18 +164,36 @@ def _object_column(cells: list[Any], form: Form, few: int) -> Column:
     return _labelled(codes, list(positions), form)
 
 
+def _shared_objects(cells: Array, form: Form) -> Column | None:
+    """Cells are often the same few objects over and over, and comparing their addresses is quickest."""
+    if cells.dtype != object or len(cells) < 2_000:
+        return None
+    if (numbered := numbered_keys(np.frombuffer(cells.tobytes(), np.uintp))) is None:
+        return None
+    codes, firsts = numbered
+    column = _object_column(cells[firsts].tolist(), form)
+    if isinstance(column, Labels):
+        return column._replace(codes=codes if len(column.labels) == len(firsts) else column.codes.take(codes))
+    return column
+
+
 def _pandas_column(series: Any, form: Form, few: int) -> Column:
     import pandas as pd
 
     dtype = series.dtype
     if isinstance(dtype, pd.CategoricalDtype):
-        return Labels(series.array.codes, _plain(dtype.categories.tolist()), declared=True)
+        return Labels(series.array.codes, list(map(_plain, dtype.categories.tolist())), declared=True)
     if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
         return number_column(series.values, form, few)
     if dtype.kind in "iuf":  # a type with its own mark for gaps
         return number_column(series.to_numpy(np.float64, na_value=np.nan), form, few)
     if dtype.kind in "mM" and form != "labels":
         return DATES
+    if len(series) <= 16:
+        return _object_column(np.asarray(series.array, object).tolist(), form)
+    in_python = dtype == np.dtype(object) or getattr(dtype, "storage", None) == "python"
+    if in_python and (shared := _shared_objects(np.asarray(series.array), form)):
+        return shared
     try:
         codes, labels = series.array.factorize()
     except (TypeError, NotImplementedError):
@@ -177,7 +203,7 @@ def _pandas_column(series: Any, form: Form, few: int) -> Column:
 
 def _labelled(codes: Array, labels: list[Any], form: Form) -> Column:
     """A column from its different values, which may be of any types."""
-    labels = _plain(labels)
+    labels = list(map(_plain, labels))
     if form == "labels" or len(labels) <= MANY_NUMERALS:
         return Labels(narrowed(codes, len(labels)), labels)
     if set(map(type, labels)) <= {float, int, type(None)}:
@@ -185,93 +211,62 @@ def _labelled(codes: Array, labels: list[Any], form: Form) -> Column:
     import polars as pl
 
     texts = pl.Series([*(None if label is None else str(label) for label in labels), None], dtype=pl.String)
-    return _text_column(texts.gather(codes), form)
+    return text_column(texts.gather(codes), form)
 
 
-def _plain(labels: list[Any]) -> list[Any]:
-    """Labels as text, numbers, booleans or None."""
-    if set(map(type, labels)) <= {str, int, float, bool, type(None)}:
-        return labels
-    convert: Callable[[Any], Any] = lambda label: (  # noqa: E731
-        label
-        if isinstance(label, str | int | float | None)
-        else None
-        if str(label) in ("<NA>", "NaT")
-        else str(label)
-    )
-    return [convert(label.item() if isinstance(label, np.generic) else label) for label in labels]
+def _plain(label: Any) -> Any:
+    """A label as text, a number, a boolean or None."""
+    if type(label) in (str, int, float, bool) or label is None:
+        return label
+    if isinstance(label, np.generic | Decimal):
+        return float(label) if isinstance(label, Decimal) else _plain(label.item())
+    return None if str(label) in ("<NA>", "NaT") else str(label)
 
 
 def _polars_column(series: "pl.Series", form: Form, few: int) -> Column:
     import polars as pl
 
     dtype = series.dtype
+    if len(series) <= 16 and form != "either" and isinstance(dtype, pl.String | pl.Enum | pl.Categorical):
+        return _object_column(series.to_list(), form)
     if isinstance(dtype, pl.Enum):
-        return _physical(series, dtype.categories.to_list(), declared=True)
+        return physical_labels(series, dtype.categories.to_list(), declared=True)
     if isinstance(dtype, pl.Boolean):
         return Labels(series.cast(pl.Int8).fill_null(-1).to_numpy(), (False, True))
     if dtype.is_numeric() or isinstance(dtype, pl.Null):
         plain = not isinstance(dtype, pl.Decimal | pl.Int128 | pl.Null)
         return number_column((series if plain else series.cast(pl.Float64)).to_numpy(), form, few)
     if dtype.is_temporal():
-        return _text_column(series.dt.to_string(), form) if form == "labels" else DATES
+        return text_column(series.dt.to_string(), form) if form == "labels" else DATES
     if isinstance(dtype, pl.Categorical) and len(labels := dtype.categories.to_series()) <= MANY_NUMERALS:
-        return _physical(series, labels.to_list())
-    return _text_column(series.cast(pl.String), form) if dtype in (pl.String, pl.Categorical) else _NESTED
-
-
-def _physical(series: "pl.Series", labels: Sequence[str], declared: bool = False) -> Labels:
-    codes = series.to_physical()
-    codes = codes.fill_null(len(labels)) if series.has_nulls() else codes
-    return Labels(narrowed(codes.to_numpy(), len(labels)), labels, declared)
-
-
-def _text_column(series: "pl.Series", form: Form) -> Column:
-    """Text as labels or, where it spells many different numbers and few words, as those numbers."""
-    import polars as pl
-
-    if len(series) <= MANY_NUMERALS:
-        return _object_column(series.to_list(), form, FEW_NUMBERS)
-    if form == "labels":
-        return _text_labels(series)
-    labels = None
-    if series.head(3 * MANY_NUMERALS).n_unique() <= MANY_NUMERALS:
-        labels = _text_labels(series)
-        if len(labels.labels) <= MANY_NUMERALS:
-            return labels
-    values = series.str.strip_chars().cast(pl.Float64, strict=False)
-    word_rows = (values.is_null() & series.is_not_null()).arg_true()
-    words = series.gather(word_rows)
-    different = words.n_unique()
-    if form == "numbers" or (different <= 2 * FEW_NUMBERS and values.n_unique() > MANY_NUMERALS + 1):
-        return Numbers(values.to_numpy(), word_rows.to_numpy(), _text_labels(words))
-    return FREE_TEXT if different > MOST_STATES else labels or _text_labels(series)
-
-
-def _text_labels(series: "pl.Series") -> Labels:
-    import polars as pl
-
-    categories = pl.Categories.random()
-    coded = series.cast(pl.Categorical(categories))
-    return _physical(coded, categories.to_series().to_list())
+        return physical_labels(series, labels.to_list())
+    return text_column(series.cast(pl.String), form) if dtype in (pl.String, pl.Categorical) else _NESTED
 
 
 def _transposed(array: Array) -> Array:
-    """An array's columns, each contiguous. Done in tiles, this is several times faster than NumPy's copy."""
-    if array.size < 100_000 or array.dtype.char not in "bhilqBHILQfd" or not array.flags.c_contiguous:
+    """An array's columns, each contiguous, and in bytes if they fit. Tiles make this faster than NumPy's copy."""
+    plain = type(array) is np.ndarray and array.dtype.char in "bhilqBHILQfd" and array.dtype.isnative
+    if array.size < 100_000 or not plain or not array.flags.c_contiguous:
         return array.T
-    if isinstance(array, np.ma.MaskedArray) or not array.dtype.isnative:
-        return array.T
-    rows, columns = for_kernel(array), np.empty(array.shape[::-1], array.dtype)
-    for_each(lambda span: _transpose(rows, columns, *span), spans(len(array), 2**21 // array.shape[1] + 1))
+    rows, parts = for_kernel(array), spans(len(array), 2**21 // array.shape[1] + 1)
+    if all(value % 1 == 0 and abs(value) < 128 for value in array.flat[:1000].tolist()):
+        columns = np.empty(array.shape[::-1], np.int8)
+        if all(in_threads(lambda span: _transpose(rows, columns, *span), parts)):
+            return columns
+    columns = np.empty(array.shape[::-1], array.dtype)
+    for_each(lambda span: _transpose(rows, columns, *span), parts)
     return columns
 
 
 @kernel
-def _transpose(rows: Array, columns: Array, start: int, stop: int) -> None:
+def _transpose(rows: Array, columns: Array, start: int, stop: int) -> bool:
+    """Copy some rows into columns, and say whether every value came through equal."""
+    equal = True
     for tile in range(start, stop, 64):
         some = rows[tile : min(tile + 64, stop)]
         for column in range(rows.shape[1]):
             target = columns[column, tile:]
             for row in range(len(some)):
                 target[row] = some[row, column]
+                equal &= target[row] == some[row, column]
+    return equal

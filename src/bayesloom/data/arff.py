@@ -41,9 +41,6 @@ class Arff:
                 )
         raise FormatError("it has no @data line")
 
-    def parts(self) -> list["Arff"]:
-        return [self]
-
     def frames(self, request: Request) -> Iterator[tuple[pl.DataFrame, Origin]]:
         rows: dict[int, list[str | None]] = {}
         start = 0

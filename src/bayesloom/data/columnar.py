@@ -1,7 +1,8 @@
-"""Parquet and Arrow files, a batch of rows at a time."""
+"""Parquet and Arrow files, some rows at a time."""
 
 from collections.abc import Iterator
-from copy import copy
+from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import polars as pl
@@ -10,33 +11,45 @@ from bayesloom.data.columns import Origin, Request
 from bayesloom.runtime.files import extension
 from bayesloom.runtime.threads import spans
 
-_CELLS_PER_FRAME = 8_000_000
+_CELLS_PER_FRAME = 6_000_000
 _FRAMES_PER_PART = 4
 
 
+@dataclass(frozen=True)
 class Columnar:
-    """Some consecutive rows of a file, or at first all of them."""
+    """Rows `start` to `stop` of a file. `version` tells this state of the file from earlier ones."""
 
-    def __init__(self, path: Path, name: str) -> None:
-        self.path, self.name = path, name
-        self.names = [name for name in self._scan().collect_schema() if not name.startswith("__index_level_")]
-        self.span = (0, self._scan().select(pl.len()).collect().item())
-        self.batch = max(1_000, min(_CELLS_PER_FRAME // max(len(self.names), 1), 500_000))
-
-    def _scan(self) -> pl.LazyFrame:
-        scan = pl.scan_parquet if extension(self.path) in (".parquet", ".pq", ".parq") else pl.scan_ipc
-        return scan(self.path, glob=False, hive_partitioning=False)
-
-    def parts(self) -> list["Columnar"]:
-        parts = []
-        for span in spans(self.span[1], self.batch * _FRAMES_PER_PART):
-            parts.append(copy(self))
-            parts[-1].span = span
-        return parts or [self]
+    path: Path
+    version: object
+    name: str
+    names: list[str]
+    start: int
+    stop: int
+    rows_per_frame: int
 
     def frames(self, request: Request) -> Iterator[tuple[pl.DataFrame, Origin]]:
-        start, stop = self.span
-        columns = pl.selectors.by_name([name for name in self.names if request.keep or name in request.forms])
-        frame = self._scan().select(columns).slice(start, stop - start).collect()
-        for low in range(0, len(frame) or 1, self.batch):
-            yield frame.slice(low, self.batch), Origin(self.name, start + low)
+        names = [name for name in self.names if request.keep or name in request.forms] or self.names[:1]
+        scan = _scan(self.path, self.version).select(pl.selectors.by_name(names))
+        # Slices, unlike batches, take little memory however large the file's row groups are.
+        for low, high in spans(self.stop - self.start, self.rows_per_frame) or [(0, 0)]:
+            yield scan.slice(self.start + low, high - low).collect(), Origin(self.name, self.start + low)
+
+
+def columnar_parts(path: Path, name: str) -> list[Columnar]:
+    status = path.stat()
+    version = (status.st_ino, status.st_mtime_ns, status.st_size)
+    scan = _scan(path, version)
+    names = [name for name in scan.collect_schema() if not name.startswith("__index_level_")]
+    size = max(1_000, min(_CELLS_PER_FRAME // max(len(names), 1), 500_000))
+    parts = spans(scan.select(pl.len()).collect().item(), size * _FRAMES_PER_PART) or [(0, 0)]
+    return [Columnar(path, version, name, names, start, stop, size) for start, stop in parts]
+
+
+@lru_cache(maxsize=2)
+def _scan(path: Path, version: object) -> pl.LazyFrame:
+    """A scan that has read the file's index of row groups, which each slice would otherwise read again."""
+    scan = (pl.scan_ipc if extension(path) in (".arrow", ".feather", ".ipc") else pl.scan_parquet)(
+        path, glob=False, hive_partitioning=False
+    )
+    scan.collect_schema()
+    return scan

@@ -6,10 +6,12 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
+from bayesloom.data.variable import MOST_STATES
 from bayesloom.runtime.arrays import Array, Floats
 from bayesloom.runtime.kernel import kernel
 
 FEW_NUMBERS = 10  # as many different whole numbers as may be codes for categories
+MANY_NUMERALS = 100  # past this many different numbers written as text, their spelling no longer matters
 _SMALL = 127
 
 Form: TypeAlias = Literal["labels", "numbers", "either"]
@@ -40,6 +42,9 @@ class Unusable(NamedTuple):
 
     holds: str
 
+
+DATES = Unusable("dates or times")
+FREE_TEXT = Unusable(f"more than {MOST_STATES:,} different labels")
 
 Column: TypeAlias = Labels | Numbers | Unusable
 
@@ -81,12 +86,13 @@ class Origin(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Chunk:
-    """Some rows of a table."""
+    """Some rows of a table. `block`, if any, is an array of just the columns, which a dataset may take over."""
 
     columns: Mapping[str, Column]
     rows: int
     origin: Origin
     weights: Floats | None = None
+    block: Floats | None = None
 
     @property
     def bytes(self) -> int:
@@ -102,7 +108,8 @@ def for_kernel(array: Array) -> Array:
 
 def narrowed(codes: Array, labels: int) -> Array:
     """Codes in the fewest bytes that hold them."""
-    return codes.astype(np.int8 if labels <= _SMALL else np.int16 if labels < 2**15 else np.int32, copy=False)
+    kind = np.dtype(np.int8 if labels <= _SMALL else np.int16 if labels < 2**15 else np.int32)
+    return codes.view(kind) if codes.itemsize == kind.itemsize else codes.astype(kind)
 
 
 def number_column(values: Array, form: Form, few: int = FEW_NUMBERS) -> Labels | Numbers:

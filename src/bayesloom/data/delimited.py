@@ -27,9 +27,6 @@ class Delimited:
             self.layout = find_layout(next(head, b"").decode(), name, reading)
         self.names = list(self.layout.positions)
 
-    def parts(self) -> list["Delimited"]:
-        return [self]
-
     def frames(self, request: Request) -> Iterator[tuple[pl.DataFrame, Origin]]:
         """Columns of text; or of numbers, where that is all they hold and all that is asked of them."""
         layout, rows, line = self.layout, 0, self.layout.header

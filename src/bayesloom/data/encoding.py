@@ -1,5 +1,6 @@
 """From columns to a `Dataset`, once the variables are known."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,7 @@ from bayesloom.data.adapters import threads_for
 from bayesloom.data.columns import Chunk, Column, Labels, Numbers, Origin, Unusable, for_kernel, number_column
 from bayesloom.data.dataset import MISSING, Dataset
 from bayesloom.data.options import Reading, option
+from bayesloom.data.tallying import BLOCK
 from bayesloom.data.variable import Variable, Variables, as_number
 from bayesloom.errors import DataError, UnknownName, suggestion
 from bayesloom.runtime.arrays import Array, Codes, Floats, starts_of
@@ -17,6 +19,8 @@ from bayesloom.runtime.kernel import interpreted, kernel
 from bayesloom.runtime.threads import in_threads
 
 _UNKNOWN = -2
+_DECIMAL_COMMA = re.compile(r"-?\d+,(?!\d{3}$)\d+")
+_LARGEST = float(np.finfo(np.float64).max)
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,9 @@ class Encoder:
         starts = starts_of([chunk.rows for chunk in chunks]).tolist()
         discrete, continuous = self.variables.discrete, self.variables.continuous
         codes = np.empty((len(discrete), starts[-1]), np.int16)
-        values = np.empty((len(continuous), starts[-1]))
+        values = chunks[0].block if len(chunks) == 1 else None
+        if values is None or tuple(chunks[0].columns) != continuous.names:
+            values = np.empty((len(continuous), starts[-1]))
 
         unseen: dict[str, Any] = {}
 
@@ -51,7 +57,7 @@ class Encoder:
 
         tasks = [*zip(discrete, codes, strict=True), *zip(continuous, values, strict=True)]
         with interpreted(starts[-1] * len(tasks) < 2_000):
-            gaps = list(in_threads(encode, tasks, threads_for(starts[-1], len(tasks))))
+            gaps = list(in_threads(encode, tasks, threads_for(starts[-1])))
             data = Dataset(self.variables, codes, values, self._weights(chunks))
         found = {variable.name: count for (variable, _), count in zip(tasks, gaps, strict=True) if count}
         vars(data).update(
@@ -96,13 +102,19 @@ class Encoder:
 
     def _fill_codes(self, variable: Variable, column: Labels | Numbers, out: Codes) -> tuple[int, bool]:
         if isinstance(column, Labels):
-            table = [MISSING, *(self._code(variable, label) for label in column.labels), MISSING]
+            declared = tuple(column.labels) == variable.states and not self.reading.gaps
+            labels = column.labels
+            table = [
+                MISSING,
+                *(range(len(labels)) if declared else (self._code(variable, x) for x in labels)),
+                MISSING,
+            ]
             gaps, lowest = _look_up(for_kernel(column.codes), np.array(table, np.int16), out)
             return gaps, lowest == _UNKNOWN
         if variable.edges is None:
             self._fill_codes(variable, number_column(column.values, "labels"), out)
         else:
-            _bin(for_kernel(column.values.astype(np.float64, copy=False)), np.array(variable.edges), out)
+            find_bins(for_kernel(column.values.astype(np.float64, copy=False)), np.array(variable.edges), out)
             if self.reading.gap_numbers:
                 out[np.isin(column.values, self.reading.gap_numbers)] = MISSING
         if column.words:
@@ -112,22 +124,22 @@ class Encoder:
         return int(np.count_nonzero(out < 0)), bool(out.min(initial=0) == _UNKNOWN)
 
     def _code(self, variable: Variable, label: Any) -> int:
+        """A declared state comes before the usual marks for a gap, and those before looser matches."""
+        if self.reading.calls_gap(label):
+            return MISSING
         code = variable.find(label)
-        exact = code is not None and variable.states[code] == label
-        if self.reading.calls_gap(label) if exact else self.reading.is_gap(label):
-            padded = code is not None and str(label).strip() == variable.states[code]
-            return code if code is not None and padded and not self.reading.calls_gap(label) else MISSING
-        if code is None and isinstance(label, str):
-            code = variable.find(label.strip())
-        if (
-            code is None
-            and isinstance(label, str)
-            and as_number(pointed := label.replace(",", ".")) is not None
-        ):
-            code = None if variable.edges or label.strip()[-4:-3] == "," else variable.find(pointed)
-        if variable.edges and not exact and as_number(label) in (np.inf, -np.inf):
-            return _UNKNOWN
-        return _UNKNOWN if code is None else code
+        if code is not None and variable.states[code] == label:
+            return code
+        text = str(label).strip()
+        if self.reading.is_gap(label) and not (isinstance(label, str) and text in variable.states):
+            return MISSING
+        if code is None:
+            code = variable.find(text)
+        if code is None and not variable.edges and _DECIMAL_COMMA.fullmatch(text):
+            code = variable.find(text.replace(",", "."))
+        return (
+            _UNKNOWN if code is None or (variable.edges and as_number(label) in (np.inf, -np.inf)) else code
+        )
 
     def _fill_numbers(self, variable: Variable, column: Labels | Numbers, out: Floats, origin: Origin) -> int:
         """A word is first written as infinity, so that one search finds both faults."""
@@ -187,26 +199,49 @@ def _unknown_state(variable: Variable, value: Any, place: str) -> Exception:
 @kernel
 def _look_up(positions: Array, table: Codes, codes: Codes) -> tuple[int, int]:
     """Write `table[position + 1]` for each row; return how many are negative, and the lowest."""
-    gaps, lowest = 0, 0
-    for row in range(len(codes)):
-        codes[row] = table[np.uint32(np.int64(positions[row]) + 1)]
-    for row in range(len(codes)):
-        gaps += int(codes[row] < 0)
-        lowest = min(lowest, codes[row])
+    gaps, lowest = 0, np.int16(0)
+    for start in range(0, len(codes), BLOCK):
+        some, some_codes = positions[start : start + BLOCK], codes[start : start + BLOCK]
+        if len(table) <= 8:  # comparisons vectorise, and look-ups do not
+            for row in range(len(some)):
+                some_codes[row] = MISSING
+            for position in range(len(table) - 2):
+                code, sought = table[position + 1], np.int8(position)
+                for row in range(len(some)):
+                    some_codes[row] = code if some[row] == sought else some_codes[row]
+        else:
+            for row in range(len(some)):
+                some_codes[row] = table[np.uint32(np.int64(some[row]) + 1)]
+        negative = np.int16(0)
+        for row in range(len(some)):
+            negative = np.int16(negative + (some_codes[row] < 0))
+            lowest = min(lowest, some_codes[row])
+        gaps += int(negative)
     return gaps, lowest
 
 
 @kernel
-def _bin(values: Floats, edges: Floats, codes: Codes) -> None:
-    for row in range(len(codes)):
-        value = values[row]
-        low, size = 0, len(edges) - 1
-        while size > 1:  # a binary search with no branch to mispredict
-            half = size // 2
-            low += half * (edges[low + half] <= value)
-            size -= half
-        inside = edges[0] <= value <= edges[-1] and abs(value) < np.inf
-        codes[row] = low if inside else MISSING if value != value else _UNKNOWN
+def find_bins(values: Floats, edges: Floats, codes: Codes) -> None:
+    """Write each value's bin: `MISSING` for NaN, and less than that outside the edges."""
+    step = max(1, (len(edges) - 1) // 32)  # comparisons with these edges vectorise; bisection does the rest
+    lowest, highest = max(edges[0], -_LARGEST), min(edges[-1], _LARGEST)
+    bins = np.empty(512, np.int64)
+    for start in range(0, len(codes), len(bins)):
+        some, some_codes = values[start : start + len(bins)], codes[start : start + len(bins)]
+        for row in range(len(some)):
+            bins[row] = 0
+        for at in range(step, len(edges) - 1, step):
+            edge = edges[at]
+            for row in range(len(some)):
+                bins[row] += step if some[row] >= edge else 0
+        for row in range(len(some) if step > 1 else 0):
+            size = min(step, len(edges) - 1 - bins[row])
+            while size > 1:
+                bins[row] += size // 2 * (edges[bins[row] + size // 2] <= some[row])
+                size -= size // 2
+        for row in range(len(some)):
+            inside = (some[row] >= lowest) & (some[row] <= highest)
+            some_codes[row] = bins[row] if inside else MISSING if some[row] != some[row] else _UNKNOWN
 
 
 @kernel

@@ -8,6 +8,7 @@ import sys
 import tempfile
 import zipfile
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
@@ -34,11 +35,11 @@ Frames = Iterator[tuple["pl.DataFrame", Origin]]
 class TableFile(Protocol):
     """A file, or a part of one, whose header has been read."""
 
-    name: str
-    names: list[str]
+    @property
+    def name(self) -> str: ...
 
-    def parts(self) -> Sequence["TableFile"]:
-        """Pieces that can be read apart from each other."""
+    @property
+    def names(self) -> list[str]: ...
 
     def frames(self, request: Request) -> Frames:
         """At least one frame, with at least the columns asked for."""
@@ -58,7 +59,7 @@ class Files:
             file for path in (table if isinstance(table, list | tuple) else [table]) for file in _find(path)
         ]
         found = [(path, name) for path, name in found if path.stat().st_size] or found[:1]
-        files = [_open(path, name, reading) for path, name in found]
+        self.parts = files = [part for path, name in found for part in _parts(path, name, reading)]
         self.names = files[0].names
         for file in files:
             if differing := set(file.names) ^ set(self.names):
@@ -66,15 +67,21 @@ class Files:
                     f"The columns of {file.name} differ from those of {files[0].name}: "
                     f"only one of them has {listing(sorted(differing))}."
                 )
-        self.parts = [part for file in files for part in file.parts()]
 
     def frames(self, request: Request) -> Frames:
-        with progress("Reading", len(self.parts) if len(self.parts) > 1 else None) as advance:
-            for part in self.parts:
-                for frame in frames_of(part, request):
-                    yield frame
-                    advance(0)
-                advance(1)
+        """Each is read while the one before it is being used."""
+        frames = (
+            (index, *frame) for index, part in enumerate(self.parts) for frame in frames_of(part, request)
+        )
+        total, done = len(self.parts), 0
+        with progress("Reading", total if total > 1 else None) as advance, ThreadPoolExecutor(1) as reader:
+            coming = reader.submit(next, frames, None)
+            while arrived := coming.result():
+                coming = reader.submit(next, frames, None)
+                index, frame, origin = arrived
+                yield frame, origin
+                advance(index - done)
+                done = index
 
 
 def frames_of(part: TableFile, request: Request) -> Frames:
@@ -131,17 +138,17 @@ def _kept(stream: IO[bytes]) -> tuple[Path, object]:
     return path, folder
 
 
-def _open(path: Path, name: str, reading: Reading) -> TableFile:
+def _parts(path: Path, name: str, reading: Reading) -> Sequence[TableFile]:
     from bayesloom.data.arff import Arff
-    from bayesloom.data.columnar import Columnar
+    from bayesloom.data.columnar import columnar_parts
     from bayesloom.data.delimited import Delimited
     from bayesloom.data.excel import sheet_as_csv
 
     with _naming(name):
         if extension(path) in COLUMNAR:
-            return Columnar(path, name)
+            return columnar_parts(path, name)
         if extension(path) == ".arff":
-            return Arff(path, name)
+            return [Arff(path, name)]
         if extension(path) in WORKBOOKS:
-            return Delimited(sheet_as_csv(path, name, reading), name, replace(reading, separator=","))
-        return Delimited(path, name, reading)
+            return [Delimited(sheet_as_csv(path, name, reading), name, replace(reading, separator=","))]
+        return [Delimited(path, name, reading)]

@@ -4,10 +4,9 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from bayesloom.data.adapters import DATES, FREE_TEXT, MANY_NUMERALS
-from bayesloom.data.columns import FEW_NUMBERS, Unusable
+from bayesloom.data.columns import DATES, FEW_NUMBERS, FREE_TEXT, MANY_NUMERALS, Unusable
 from bayesloom.data.options import Reading, kind_option, option
-from bayesloom.data.survey import Sighting, Survey
+from bayesloom.data.survey import Sighting, Survey, note
 from bayesloom.data.variable import MOST_STATES, State, Variable, as_number
 from bayesloom.errors import DataError, listing, warn
 
@@ -107,9 +106,7 @@ def _without_gaps(name: str, labels: Seen, reading: Reading) -> Seen:
     seen: Seen = {}
     for label, sighting in labels.items():
         if not reading.is_gap(label):
-            label = label.strip() if isinstance(label, str) else label
-            first = seen.get(label)
-            seen[label] = sighting if first is None else first._replace(times=first.times + sighting.times)
+            note(seen, label.strip() if isinstance(label, str) else label, sighting)
     doubtful = next((sighting for label, sighting in labels.items() if str(label).strip() == "NA"), None)
     if doubtful and seen and "NA" not in seen and not reading.calls_gap("NA"):
         codes = sorted(str(label) for label in seen)

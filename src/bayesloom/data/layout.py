@@ -8,7 +8,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from bayesloom.data.adapters import MANY_NUMERALS, check_names
+from bayesloom.data.adapters import check_names
+from bayesloom.data.columns import FEW_NUMBERS
 from bayesloom.data.options import Reading, option
 from bayesloom.data.spelling import NUMBER_STYLES, unescaped
 from bayesloom.data.variable import as_number
@@ -18,6 +19,8 @@ MOST_COLUMNS = 100_000
 _SEPARATORS = ",;\t|"
 _SAMPLE_ROWS = 400
 _STYLES = {mark: re.compile(pattern) for mark, pattern in NUMBER_STYLES.items()}
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+_LOCAL_MARK = re.compile(r"[,'’ \u00a0\u202f−][0-9]")
 _DIGITS_AND_MARKS = re.compile(r"[\d.,]+")
 
 Row = list[str]
@@ -88,7 +91,7 @@ def find_layout(head: str, name: str, reading: Reading) -> Layout:
     numeric = [
         column
         for column, cells in samples.items()
-        if len(cells) > MANY_NUMERALS and column not in marks and None not in map(as_number, cells)
+        if len(cells) > FEW_NUMBERS and column not in marks and all(map(_PLAIN_NUMBER.fullmatch, cells))
     ]
     loose = separator == " " or f'{separator} "' in head or '\n "' in head
     return Layout(
@@ -156,6 +159,10 @@ def _doubt_header(header: Row, columns: Sequence[Row], place: str, after_titles:
 
 def _decimal_marks(samples: dict[str, set[str]], name: str, reading: Reading) -> dict[str, str]:
     """Each column's own numbers settle its mark if they can, and else those of the other columns."""
+    if not reading.decimal and not _LOCAL_MARK.search(
+        "\n".join(cell for cells in samples.values() for cell in cells)
+    ):
+        return {}
     evidence: dict[str, set[str]] = {}
     for column, cells in samples.items():
         cells = {cell for cell in cells if not reading.is_gap(cell)}

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -51,14 +50,14 @@ def open_table(
     if isinstance(table, Source):
         source = _reopened(table, wanted)
     else:
-        source = _opened(table, wanted, whole)
+        source = _opened(table, wanted, whole, empty)
     if whole and not isinstance(source, Dataset):
         source = source.subsample(source.rows)
-    if not (empty or source.rows):
+    if not empty and isinstance(source, Dataset) and not source.rows:
         raise DataError("The table has no rows.")
     if weights is not None and wanted.weights is None:
         source = _weighted(source, weights)
-    if source.rows and weights is not None and not source.total_weight:
+    if weights is not None and source.rows and not source.total_weight:
         raise DataError("Every row has the weight 0.")
     return source
 
@@ -160,7 +159,7 @@ class Wanted:
         return Encoder(variables, replace(self.reading, report=None), self.unknown == "missing", self.weights)
 
 
-def _opened(table: Any, wanted: Wanted, whole: bool) -> Source:
+def _opened(table: Any, wanted: Wanted, whole: bool, empty: bool) -> Source:
     store: Store
     reading = wanted.reading
     table = Files(table, reading) if is_path(table) else table if is_dask(table) else as_frame(table)
@@ -172,10 +171,13 @@ def _opened(table: Any, wanted: Wanted, whole: bool) -> Source:
         store = Spool((chunk_of(frame, request, origin) for frame, origin in table.frames(request)), room)
     else:
         store = Spool([chunk_of(table, request)])
+    if (wanted.variables is None or not empty) and store.is_empty():
+        raise DataError("The table has no rows.")
     variables, left_out = _variables(store, names, wanted)
     source = store.encoded(wanted.encoder(variables))
     vars(source)["left_out"] = left_out
-    warn_of_unseen(source.unseen)
+    if wanted.unknown == "missing":
+        warn_of_unseen(source.unseen)
     if reading.report:
         for line in _describe(source, wanted):
             reading.report(line)
@@ -185,8 +187,6 @@ def _opened(table: Any, wanted: Wanted, whole: bool) -> Source:
 def _variables(store: Store, names: list[str], wanted: Wanted) -> tuple[Variables, dict[str, str]]:
     if wanted.variables is not None:
         return wanted.variables, {}
-    if not store.sum(attrgetter("rows")):
-        raise DataError("The table has no rows.")
     surveys = store.sum(partial(survey, names=[name for name in names if name not in wanted.known]))
     needed = {*(wanted.columns or ()), *wanted.reading.kinds}
     chosen, left_out = choose_variables(surveys, wanted.reading, needed)
@@ -240,7 +240,8 @@ def _reopened(source: Source, wanted: Wanted) -> Source:
             return source.mapped(partial(Dataset.select, names=names), variables)
     encoder = wanted.encoder(variables)
     source = source.mapped(partial(_recode, wanted.request(names), encoder), variables)
-    warn_of_unseen(source.unseen)
+    if wanted.unknown == "missing":
+        warn_of_unseen(source.unseen)
     return source
 
 

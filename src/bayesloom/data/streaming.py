@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from functools import cached_property, reduce
+from operator import attrgetter
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -31,12 +32,15 @@ class Store(ABC):
     def each(self, function: Callable[..., Total], arguments: Iterable[Any] | None = None) -> Iterable[Total]:
         """`function` of each chunk, and of that chunk's item of `arguments` if there are any."""
 
-    @abstractmethod
     def then(self, function: Callable[[Any], Any]) -> "Store":
         """The store of `function` of each chunk."""
+        return _Derived(self, function)
 
     def sum(self, statistic: Callable[[Any], Total]) -> Total:
         return reduce(add, self.each(statistic))
+
+    def is_empty(self) -> bool:
+        return not any(self.each(attrgetter("rows")))
 
     def encoded(self, encoder: Encoder) -> Source:
         return Chunked(self.then(encoder), encoder.variables)
@@ -78,17 +82,14 @@ class Spool(Store):
             return pickle.load(self._file)  # only this process can reach the file
 
     def each(self, function: Callable[..., Total], arguments: Iterable[Any] | None = None) -> Iterator[Total]:
-        chunks = map(self._load, self._kept)
-        if len(self._kept) == 1:
-            yield from map(function, chunks, *([] if arguments is None else [arguments]))
+        results = map(function, map(self._load, self._kept), *([] if arguments is None else [arguments]))
+        if self._file is None:
+            yield from results
             return
         with progress("Passing over the rows", len(self._kept)) as advance:
-            for result in map(function, chunks, *([] if arguments is None else [arguments])):
+            for result in results:
                 yield result
                 advance(1)
-
-    def then(self, function: Callable[[Any], Any]) -> Store:
-        return _Derived(self, function)
 
     def encoded(self, encoder: Encoder) -> Source:
         return super().encoded(encoder) if self._file else encoder(*map(self._load, self._kept))
@@ -102,9 +103,6 @@ class _Derived(Store):
 
     def each(self, function: Callable[..., Total], arguments: Iterable[Any] | None = None) -> Iterable[Total]:
         return self._store.each(lambda chunk, *rest: function(self._derive(chunk), *rest), arguments)
-
-    def then(self, function: Callable[[Any], Any]) -> Store:
-        return _Derived(self, function)
 
 
 class _Census(NamedTuple):

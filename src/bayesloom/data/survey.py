@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayesloom.data.adapters import FREE_TEXT, threads_for
-from bayesloom.data.columns import Chunk, Column, Labels, Origin, Unusable, for_kernel
+from bayesloom.data.adapters import threads_for
+from bayesloom.data.columns import FREE_TEXT, Chunk, Column, Labels, Origin, Unusable, for_kernel
+from bayesloom.data.tallying import tally
 from bayesloom.data.variable import MOST_STATES
-from bayesloom.runtime.arrays import Array, Ints
+from bayesloom.runtime.arrays import Array, Floats, Ints
 from bayesloom.runtime.kernel import interpreted, kernel
 from bayesloom.runtime.threads import in_threads
 
@@ -23,6 +24,11 @@ class Sighting(NamedTuple):
     times: int
     origin: Origin
     row: int
+
+
+def note(seen: dict[Any, Sighting], label: Any, later: Sighting) -> None:
+    first = seen.get(label)
+    seen[label] = later if first is None else first._replace(times=first.times + later.times)
 
 
 @dataclass(frozen=True)
@@ -47,8 +53,7 @@ class Survey:
             return self if self.labels or self.numbers else other
         labels = dict(self.labels)
         for label, seen in other.labels.items():
-            first = labels.get(label)
-            labels[label] = seen if first is None else first._replace(times=first.times + seen.times)
+            note(labels, label, seen)
         if len(labels) > 2 * MOST_STATES:
             return Survey(unusable=FREE_TEXT)
         declared = self.declared if self.declared == other.declared else None
@@ -61,9 +66,7 @@ def survey(chunk: Chunk, names: list[str]) -> dict[str, Survey]:
         return _survey(name, chunk.columns[name], chunk.origin)
 
     with interpreted(chunk.rows * len(names) < 2_000):
-        return dict(
-            zip(names, in_threads(of_column, names, threads_for(chunk.rows, len(names))), strict=True)
-        )
+        return dict(zip(names, in_threads(of_column, names, threads_for(chunk.rows)), strict=True))
 
 
 def _survey(name: str, column: Column, origin: Origin) -> Survey:
@@ -80,20 +83,25 @@ def _survey(name: str, column: Column, origin: Origin) -> Survey:
 
 
 def _sightings(column: Labels, origin: Origin, rows: Array | None = None) -> dict[Any, Sighting]:
-    times, firsts = np.zeros((2, len(column.labels) + 2), np.int64)
-    _tally(for_kernel(column.codes), times, firsts)
-    return {
-        label: Sighting(count, origin, first if rows is None else int(rows[first]))
-        for label, count, first in zip(column.labels, times[1:].tolist(), firsts[1:].tolist(), strict=False)
-        if count
-    }
+    times, firsts = np.zeros(len(column.labels)), np.full(len(column.labels), -1)
+    _find_labels(for_kernel(column.codes), times, firsts)
+    seen: dict[Any, Sighting] = {}
+    for label, count, first in zip(column.labels, times.tolist(), firsts.tolist(), strict=True):
+        if count:
+            note(seen, label, Sighting(int(count), origin, first if rows is None else int(rows[first])))
+    return seen
 
 
 @kernel
-def _tally(codes: Array, times: Ints, firsts: Ints) -> None:
-    """Count each code and note its first row, both at `code + 1`."""
+def _find_labels(codes: Array, times: Floats, firsts: Ints) -> None:
+    """Count each label, and note its first row."""
+    tally(codes, np.empty(0), times)
+    unplaced = 0
+    for count in times:
+        unplaced += int(count > 0)
     for row in range(len(codes)):
-        slot = np.uint32(np.int64(codes[row]) + 1)
-        if times[slot] == 0:
-            firsts[slot] = row
-        times[slot] += 1
+        if unplaced == 0:
+            break
+        if 0 <= codes[row] < len(firsts) and firsts[codes[row]] < 0:
+            firsts[codes[row]] = row
+            unplaced -= 1

@@ -30,7 +30,7 @@ def blocks(source: Path | bytes, size: int) -> Iterator[bytes]:
             file = _rewritten(start, file, raw)
         else:
             file.seek(0)
-        while block := file.read(size):
+        while block := file.read(_to_line_end(raw, size) if file is raw else size):
             _check_packing(file, raw)
             block += _rest_of_row(file, block)
             yield block if block.isascii() else to_text(block).removeprefix("\ufeff").encode()
@@ -71,9 +71,18 @@ def _rewritten(start: bytes, file: IO[bytes], raw: IO[bytes]) -> IO[bytes]:
     return io.BytesIO((text if "\n" in text else text.replace("\r", "\n")).encode())
 
 
+def _to_line_end(file: IO[bytes], size: int) -> int:
+    """`size` stretched to the end of a line. Looking ahead spares copying the block to add that end."""
+    start = file.tell()
+    file.seek(start + size)
+    size += len(file.readline(1 << 16))
+    file.seek(start)
+    return size
+
+
 def _rest_of_row(file: IO[bytes], block: bytes) -> bytes:
     """The end of the block's last line, and of any quoted cell that is open there."""
-    rest = bytearray(file.readline(LONGEST_LINE))
+    rest = bytearray(b"" if block.endswith(b"\n") else file.readline(LONGEST_LINE))
     if len(rest) == LONGEST_LINE:
         raise FormatError(f"a line is longer than the limit of {readable_bytes(LONGEST_LINE)}")
     quotes = rest.count(b'"') + (occurrences(block, '"') if b'"' in block else 0)

@@ -9,13 +9,15 @@ import numpy as np
 
 from bayesloom.data.dataset import Dataset
 from bayesloom.data.source import Source
-from bayesloom.errors import DataError, listing
+from bayesloom.data.tallying import tally
+from bayesloom.errors import DataError, TooLarge, listing
 from bayesloom.runtime.arrays import Codes, Floats, Ints, starts_of
 from bayesloom.runtime.kernel import kernel
 from bayesloom.runtime.settings import check_memory
 from bayesloom.runtime.threads import for_each, spans
 
-_BLOCK = 2048
+_BLOCK = 4096
+_MOST_CELLS = 2**31 - 1
 _CELLS_PER_CALL = 4_000_000
 
 
@@ -44,6 +46,8 @@ def count(source: Source, families: Sequence[Sequence[str]]) -> list[Floats]:
     sizes = [math.prod(shape) for shape in shapes]
     if sizes:
         check_memory(8 * sum(sizes), f"Counting the states of {listing(families[sizes.index(max(sizes))])}")
+    if max(sizes, default=0) > _MOST_CELLS:
+        raise TooLarge(f"A table of counts would have {max(sizes):,} cells; the limit is {_MOST_CELLS:,}.")
     flat = np.array([member for family in members for member in family], np.int64)
     layout = _Families(starts_of(list(map(len, members))), flat, starts_of(sizes), discrete.cardinalities)
     counts = source.sum(partial(_count_chunk, layout))
@@ -57,13 +61,15 @@ def _count_chunk(families: _Families, data: Dataset) -> Floats:
     number = len(families.starts) - 1
     # Threads take whole families, so each table is summed in row order however many there are.
     for start, stop in spans(data.rows, _CELLS_PER_CALL):
-        groups = spans(number, max(1, _CELLS_PER_CALL // 8 // (stop - start)))
-        for_each(lambda group: _tally(data.codes, weights, families, counts, *group, start, stop), groups)  # noqa: B023
+        groups = spans(number, max(1, _CELLS_PER_CALL // 4 // (stop - start)))
+        for_each(
+            lambda group: _count_rows(data.codes, weights, families, counts, *group, start, stop), groups
+        )  # noqa: B023
     return counts
 
 
 @kernel
-def _tally(
+def _count_rows(
     codes: Codes,
     weights: Floats,
     families: _Families,
@@ -74,18 +80,18 @@ def _tally(
     stop: int,
 ) -> None:
     """Add rows `start` to `stop` to the tables of families `first` to `last`. No weights means 1 each."""
-    cells, signs = np.empty(_BLOCK, np.int64), np.empty(_BLOCK, np.int16)
-    for family in range(first, last):
-        table = counts[families.offsets[family] : families.offsets[family + 1]]
-        for low in range(start, stop, _BLOCK):
-            rows = min(_BLOCK, stop - low)
+    cells, signs = np.empty(_BLOCK, np.int32), np.empty(_BLOCK, np.int16)
+    for low in range(start, stop, _BLOCK):
+        rows = min(_BLOCK, stop - low)
+        for family in range(first, last):
             for row in range(rows):
                 cells[row], signs[row] = 0, 0
             for member in families.members[families.starts[family] : families.starts[family + 1]]:
-                column, states = codes[member, low:], families.cardinalities[member]
+                column, states = codes[member, low : low + rows], np.int32(families.cardinalities[member])
                 for row in range(rows):
                     cells[row] = cells[row] * states + column[row]
                     signs[row] |= column[row]
             for row in range(rows):
-                if signs[row] >= 0:
-                    table[np.uint64(cells[row])] += weights[low + row] if len(weights) else 1.0
+                cells[row] |= signs[row] >> 15  # −1 where any member has a gap
+            table = counts[families.offsets[family] : families.offsets[family + 1]]
+            tally(cells[:rows], weights[low : low + rows], table)
