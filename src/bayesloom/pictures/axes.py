@@ -3,33 +3,33 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from bayesloom.pictures import palette
 from bayesloom.pictures.scene import FONTS, printable
 from bayesloom.runtime.extras import needs_extra
 
-with needs_extra("plot"):
-    import matplotlib
-    from matplotlib.font_manager import get_font_names
-
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+    import matplotlib.axes
 
-_WIDE_FONTS = ("Noto Sans CJK SC", "Noto Sans CJK JP", "PingFang SC", "Hiragino Sans", "Microsoft YaHei")
+Axes: TypeAlias = "matplotlib.axes.Axes"
+
+_EAST_ASIAN_FONTS = ("Noto Sans CJK SC", "PingFang SC", "Hiragino Sans", "Microsoft YaHei", "Malgun Gothic")
 
 
 @cache
 def fonts() -> list[str]:
     """The installed fonts to try in turn for each character."""
+    from matplotlib.font_manager import get_font_names
+
     installed = set(get_font_names())
-    return [font for font in (*FONTS, *_WIDE_FONTS, "Malgun Gothic") if font in installed]
+    return [font for font in (*FONTS, *_EAST_ASIAN_FONTS) if font in installed]
 
 
 def literal(text: object) -> str:
     """A user's text, safe from Matplotlib, which reads "$" as mathematics and a first "_" as "no legend"."""
-    text = printable(text).replace("$", r"\$")
-    return f" {text}" if text.startswith("_") else text
+    escaped = printable(text).replace("$", r"\$")
+    return f" {escaped}" if escaped.startswith("_") else escaped
 
 
 def series_colour(number: int) -> str:
@@ -39,13 +39,14 @@ def series_colour(number: int) -> str:
 @contextmanager
 def plotting(ax: "Axes | None", size: tuple[float, float] = (6.4, 4.2)) -> Iterator[Any]:
     """The given axes or new ones, which get a legend at the end if anything on them has a label."""
-    from matplotlib.text import Text
+    with needs_extra("plot"):
+        from matplotlib.text import Text
 
-    with matplotlib.rc_context({"axes.spines.top": False, "axes.spines.right": False}):
-        if ax is None:
-            import matplotlib.pyplot as plt
+    if ax is None:
+        import matplotlib.pyplot as plt
 
-            ax = plt.subplots(figsize=size, layout="constrained")[1]
+        ax = plt.subplots(figsize=size, layout="constrained")[1]
+        ax.spines[["top", "right"]].set_visible(False)
     yield ax
     if ax.get_legend_handles_labels()[0]:
         ax.legend(fontsize="small", edgecolor="none")

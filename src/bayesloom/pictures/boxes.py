@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bayesloom.pictures import palette
-from bayesloom.pictures.layout import Layout, Link, check_size, layered, straight
+from bayesloom.pictures.layout import Layout, Link, check_size, from_first, layered, springs, straight
 from bayesloom.pictures.picture import Picture
 from bayesloom.pictures.scene import Scene, text_width
 from bayesloom.runtime.arrays import Floats
@@ -42,6 +42,21 @@ class Diagram:
         sizes = np.array([name_size(name) for name in names], float).reshape(-1, 2)
         return cls(layered(sizes, links), sizes)
 
+    @classmethod
+    def of_factors(cls, variable_sizes: list[tuple[int, int]], scopes: Sequence[Sequence[int]]) -> "Diagram":
+        """The variables' boxes come first. Each factor is a small square, drawn here with its links."""
+        first = len(variable_sizes)
+        links = [(variable, first + factor) for factor, scope in enumerate(scopes) for variable in scope]
+        check_size(first + len(scopes), len(links))
+        sizes = np.array(variable_sizes + [(12, 12)] * len(scopes), float).reshape(-1, 2)
+        tree = from_first(len(sizes), links)
+        diagram = cls(springs(sizes, links) if tree is None else layered(sizes, tree), sizes)
+        for link in tree or links:
+            diagram.link(link, head=False)
+        for x, y in diagram.layout.centres[first:]:
+            diagram.scene.box(x - 6, y - 6, 12, 12, 1.5, fill=palette.INK)
+        return diagram
+
     def link(self, link: Link, **style: Any) -> None:
         route = self.layout.routes.get(link)
         ends = list(link)
@@ -58,6 +73,6 @@ class Diagram:
         self.scene.text(text, x + 42 * bool(sample), y, size=11, colour=palette.MUTED)
 
     def with_names(self, names: Sequence[str]) -> Picture:
-        for centre, size, name in zip(self.layout.centres, self.sizes, names, strict=True):
+        for centre, size, name in zip(self.layout.centres, self.sizes, names, strict=False):
             draw_name(self.scene, centre, size, name)
         return Picture(self.scene)

@@ -15,7 +15,7 @@ from bayesloom.model.network import Annotation, BayesNet
 from bayesloom.pictures import palette
 from bayesloom.pictures.boxes import Diagram, draw_name, name_size
 from bayesloom.pictures.cards import card_size, draw_card
-from bayesloom.pictures.layout import Layout, Link, at_positions, check_size, from_first, layered, springs
+from bayesloom.pictures.layout import Layout, Link, at_positions, check_size, layered
 from bayesloom.pictures.picture import Picture
 from bayesloom.runtime.arrays import Floats
 
@@ -46,7 +46,7 @@ def draw(
         return _graph_picture(model, strengths)
     model = as_model(model)
     if isinstance(model, FactorGraph):
-        check_size(len(model) + len(model.flat.table_starts), len(model.flat.scopes))
+        check_size(len(model), len(model.flat.scopes))
     else:
         check_size(len(model), len(model.dag.arcs))
     if beliefs is None and bars:
@@ -63,7 +63,8 @@ def draw(
         for variable, title in zip(model.variables, titles, strict=True)
     ]
     if isinstance(model, FactorGraph):
-        diagram = _factor_diagram(model, sizes)
+        scopes = [model.flat.scope(factor).tolist() for factor in range(len(model.flat.table_starts))]
+        diagram = Diagram.of_factors(sizes, scopes)
     else:
         diagram = _network_diagram(model, np.array(sizes, float).reshape(-1, 2), beliefs, layout, strengths)
     for box, (name, title) in enumerate(zip(model, titles, strict=True)):
@@ -126,22 +127,6 @@ def _network_diagram(
         diagram.link(
             link, colour=palette.INTERVENED.soft if cut else palette.ARC, width=width, dashed=arc in unsettled
         )
-    return diagram
-
-
-def _factor_diagram(graph: FactorGraph, variable_sizes: list[tuple[int, int]]) -> Diagram:
-    """Each factor is a small square, linked to its variables."""
-    factors = range(len(graph.flat.table_starts))
-    links = [(variable, len(graph) + f) for f in factors for variable in graph.flat.scope(f).tolist()]
-    sizes = np.array(variable_sizes + [(12, 12)] * len(factors), float).reshape(-1, 2)
-    outward = from_first(len(sizes), links)
-    if outward is not None:
-        links = outward
-    diagram = Diagram((springs if outward is None else layered)(sizes, links), sizes)
-    for link in links:
-        diagram.link(link, head=False)
-    for x, y in diagram.layout.centres[len(graph) :]:
-        diagram.scene.box(x - 6, y - 6, 12, 12, 1.5, fill=palette.INK)
     return diagram
 
 

@@ -145,7 +145,7 @@ def _folded(centres: Floats, sizes: Floats) -> Layout:
 
 def _routed(centres: Floats, sizes: Floats, links: Sequence[Link]) -> Layout:
     """Fixed boxes, with links that bend around them where that is affordable and there is room."""
-    if max(len(links), len(sizes)) > _MOST_ROUTED or _spread(centres, sizes + 2 * _CLEARANCE + 1) > 1:
+    if max(len(links), 2 * len(sizes)) > _MOST_ROUTED or _spread(centres, sizes + 2 * _CLEARANCE + 1) > 1:
         return Layout(centres, {})
     options = {"splines": True, "notranslate": True, "esep": f"+{_CLEARANCE}", "sep": f"+{_CLEARANCE + 1}"}
     return Layout(centres, _by_graphviz(sizes, links, "nop", centres, **options).routes)

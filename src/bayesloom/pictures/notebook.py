@@ -85,6 +85,5 @@ def _table(
     if len(rows) > MOST_ROWS:
         lines.append(f'<td colspan="{len(header)}">… and {len(rows) - MOST_ROWS:,} more rows</td>')
     body = "".join(f"<tr>{line}</tr>" for line in lines)
-    return {
-        "text/html": f'<table class="tex2jax_ignore mathjax_ignore"><caption>{text(caption)}</caption>{body}</table>'
-    }
+    no_formulas = 'class="tex2jax_ignore mathjax_ignore"'
+    return {"text/html": f"<table {no_formulas}><caption>{text(caption)}</caption>{body}</table>"}

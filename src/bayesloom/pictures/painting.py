@@ -75,7 +75,7 @@ def paint(scene: Scene, ax: Axes | None = None) -> Axes:
 
 
 def to_file(scene: Scene, kind: str) -> bytes:
-    """The contents of a "png" or "pdf" file. A PNG has two pixels to the unit, or fewer if it is very large."""
+    """A "png" or "pdf" file. A PNG has two pixels to the unit, or fewer if it is very large."""
     *_, width, height = scene.bounds()
     figure = Figure((width / _UNITS_PER_INCH, height / _UNITS_PER_INCH))
     paint(scene, figure.add_axes((0, 0, 1, 1)))

@@ -1,15 +1,13 @@
 """A finished diagram."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from bayesloom.errors import FormatError
+from bayesloom.pictures.axes import Axes
 from bayesloom.pictures.scene import Scene
 from bayesloom.pictures.svg import to_svg
 from bayesloom.runtime.files import PathLike, extension, write_bytes
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 class Picture:
@@ -40,7 +38,7 @@ class Picture:
         else:
             raise FormatError(f"A picture's name ends in .svg, .png or .pdf, and {path} does not.")
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: "Axes | None" = None) -> Axes:
         """Put the picture on these axes, or on new ones, and return them."""
         from bayesloom.pictures.painting import paint
 

@@ -1,0 +1,119 @@
+// Opening, editing and undoing. Every change adds a version to the history; none is changed in place.
+import { arcKey, boxOf, shapeKey } from "../canvas/geometry.js";
+import { fit, restoreView } from "../canvas/viewport.js";
+import { call } from "./api.js";
+import { askAfresh } from "./evidence.js";
+import { attempt, model, nodes, reach, state, update, version } from "./state.js";
+import { restore } from "./storage.js";
+
+const MOST_VERSIONS = 100;
+let queue = Promise.resolve();
+
+/** Run changes one at a time, so that each builds on the last. */
+const inTurn = (work) => (queue = queue.then(() => attempt(work)));
+
+export async function start() {
+  try {
+    await restore();
+    if (model()) {
+      update();
+      await Promise.all([restoreView(), askAfresh(), backUp(model())]);
+    } else await open(await call("model"));
+  } catch (error) {
+    if (error.missing !== "served") throw error;
+  } finally {
+    update({ started: true });
+  }
+}
+
+async function arranged(described, body = {}) {
+  const layout = await call("layout", { model: described, body });
+  const positions = new Map(layout.positions);
+  const sizes = new Map(described.nodes.map((node) => [node.name, node.size]));
+  const box = (name) => boxOf(positions.get(name), sizes.get(name));
+  const routes = layout.routes.map(([from, to, points]) => [arcKey(from, to), { points, shape: shapeKey(box(from), box(to)) }]);
+  return { positions, routes: new Map(routes) };
+}
+
+async function backUp(described) {
+  if (described.backup) return;
+  const { text } = await call("download", { model: described, body: {} });
+  described.backup = new File([text], "backup.json");
+  update({ history: [...state.history] });
+}
+
+async function show(history, at) {
+  const before = model();
+  update({ history, at });
+  if (model() === before) return;
+  const { selectedArc: arc, focus } = state;
+  const sameNodes = before?.nodes.length === nodes().size && before.nodes.every((node) => nodes().has(node.name));
+  if (focus && !sameNodes) unfocus();
+  update({
+    selected: nodes().has(state.selected) ? state.selected : null,
+    selectedArc: arc && nodes().get(arc[1])?.parents.includes(arc[0]) ? arc : null,
+  });
+  await Promise.all([askAfresh(), backUp(model())]);
+}
+
+function add(next) {
+  const history = [...state.history.slice(0, state.at + 1), next].slice(-MOST_VERSIONS);
+  return show(history, history.length - 1);
+}
+
+/** Show a model that the server has described. Undo brings back the one before. */
+export async function open(described, name = described.name, layout = null) {
+  layout ??= await arranged(described);
+  Object.assign(state, { findings: new Map(), drafts: new Map(), selected: null, focus: null, target: null, answer: null, prior: null });
+  await Promise.all([add({ ...layout, name, model: described }), fit()]);
+}
+
+export const openFrom = (describe, name) => inTurn(async () => open(await describe(), name));
+
+/** Apply one of the server's edits. `adjust` may change the new version's positions. */
+export function edit(body, adjust = () => {}) {
+  return inTurn(async () => {
+    const described = await call("edit", { model: model(), body });
+    const positions = new Map(version().positions);
+    adjust(positions);
+    await add({ ...version(), model: described, positions });
+  });
+}
+
+export function move(name, centre) {
+  if (state.focus) return update({ focus: { ...state.focus, positions: new Map(state.focus.positions).set(name, centre) } });
+  add({ ...version(), positions: new Map(version().positions).set(name, centre) });
+}
+
+export const rearrange = () =>
+  inTurn(async () => {
+    await add({ ...version(), ...(await arranged(model(), { fresh: true })) });
+    await unfocus();
+  });
+
+export const canStep = (steps) => state.history[state.at + steps] !== undefined;
+
+export const step = (steps) =>
+  inTurn(async () => {
+    if (!canStep(steps)) return;
+    const before = [...nodes().keys()];
+    const shown = show(state.history, state.at + steps);
+    if (!before.some((name) => nodes().has(name))) fit();
+    await shown;
+  });
+
+/** Show only the nodes within `depth` arcs of one, laid out anew. */
+export const focusOn = (name, depth = 1) =>
+  attempt(async () => {
+    const names = [...reach(name, (node) => [...node.parents, ...node.children], depth)];
+    const asked = model();
+    const layout = await arranged(asked, { names });
+    if (asked !== model()) return;
+    update({ focus: { name, depth, ...layout }, selected: name });
+    await fit();
+  });
+
+export function unfocus() {
+  update({ focus: null });
+  return fit();
+}

@@ -1,0 +1,116 @@
+// Exploring: the findings, the selected node, what to observe next, and the best explanation.
+import { html, nothing } from "../vendor/lit-html.js";
+import { goTo } from "../canvas/actions.js";
+import { bars, density, numberField } from "../canvas/beliefs.js";
+import { ask, deepen, observe } from "../core/evidence.js";
+import { digits, findingText, fromLog } from "../core/format.js";
+import { model, nodes, state, titleOf, update } from "../core/state.js";
+import { focusOn } from "../core/versions.js";
+import { choice, fact, iconButton, segments } from "../shell/controls.js";
+
+const MOST_STATES = 200;
+const MOST_RANKED = 6;
+const TOOLS = [
+  ["seen", "Observe"],
+  ["do", "Intervene"],
+];
+
+export const explorePanel = () => html`${findings()} ${selection()} ${whatNext()} ${explanation()}`;
+
+export const nodeLink = (name) => html`<button class="link" title=${name} @click=${() => goTo(name)}>${titleOf(name)}</button>`;
+
+function choose(changes) {
+  update(changes);
+  deepen();
+}
+
+function findings() {
+  const { answer, findings: all } = state;
+  const saved = Object.entries(model().findings ?? {});
+  const seen = [...all].filter(([, { how }]) => how === "seen");
+  const measure = !model().directed ? "Partition function" : seen.some(([name]) => !nodes().get(name)?.states.length) ? "Density of the evidence" : "Probability of the evidence";
+  const item = ([name, { value, how }]) =>
+    html`<li class=${how}>
+      <b class="tag">${how}</b>${nodeLink(name)}<span class="state">${findingText(value)}</span>
+      ${iconButton("close", `Retract ${name}`, () => observe(name, null))}
+    </li>`;
+  const hint = state.tool === "do" ? "Click a state to force it, cutting the node from its causes." : "Click a state to observe it, and again to retract it.";
+  return html`<section>
+    <h2>Findings ${all.size ? html`<button class="link" @click=${() => ask(new Map())}>Clear all</button>` : nothing}</h2>
+    ${model().directed ? segments("What a click does", TOOLS, state.tool, (tool) => update({ tool })) : nothing}
+    ${state.conflict ? conflict(state.conflict) : nothing}
+    ${all.size ? html`<ul class="findings">${[...all].map(item)}</ul>` : html`<p class="hint">${hint}</p>`}
+    ${saved.length && !all.size
+      ? html`<button @click=${() => ask(new Map(saved.map(([name, value]) => [name, { value, how: "seen" }])))}>Apply the file’s findings</button>`
+      : nothing}
+    ${answer?.log_evidence != null && (seen.length || !model().directed) ? fact(measure, fromLog(answer.log_evidence)) : nothing}
+    ${answer?.exact === false
+      ? html`<p class="callout warning">Too large to solve exactly. These beliefs are approximate (${answer.method}${answer.converged ? "" : ", not converged"}).</p>`
+      : nothing}
+  </section>`;
+}
+
+function conflict({ message, names, findings: refused }) {
+  const older = names.filter((name) => state.findings.get(name) === refused.get(name));
+  const without = new Map([...refused].filter(([name]) => !older.includes(name)));
+  return html`<div class="callout error" role="alert">
+    <p>${message} The last possible view is kept.</p>
+    <div class="buttons">
+      ${older.length && older.length < names.length ? html`<button @click=${() => ask(without)}>Retract ${older.map(titleOf).join(", ")}</button>` : nothing}
+      <button @click=${() => update({ conflict: null })}>Dismiss</button>
+    </div>
+  </div>`;
+}
+
+function selection() {
+  const node = nodes().get(state.selected);
+  if (!node) return model().description ? html`<section><h2>About</h2><p class="hint">${model().description}</p></section>` : nothing;
+  const relatives = (label, names) => (names.length ? html`<p class="relatives"><span>${label}</span>${names.slice(0, 12).map(nodeLink)}${names.length > 12 ? `and ${names.length - 12} more` : ""}</p>` : nothing);
+  return html`<section class="selection ${state.findings.get(node.name)?.how ?? ""}">
+    <h2 class="named"><span>${titleOf(node.name)}</span><button class="link" @click=${() => focusOn(node.name)}>Focus</button></h2>
+    ${node.description ? html`<p class="hint">${node.description}</p>` : nothing}
+    <div class="rows">${node.states.length ? bars(node, { most: MOST_STATES, clickable: true, tabbable: true, changes: true }) : density(node)}</div>
+    ${node.states.length && !node.binned ? nothing : numberField(node, true)}
+    ${model().directed
+      ? html`${relatives("Parents", node.parents)} ${relatives("Children", node.children)}`
+      : relatives("Neighbours", [...node.parents, ...node.children])}
+  </section>`;
+}
+
+function whatNext() {
+  const { target, ranking, selected } = state;
+  const options = [[null, "Choose what you want to know…"], ...[...nodes().keys()].map((name) => [name, titleOf(name)])];
+  const best = ranking?.ranking?.filter(([, nats]) => nats === null || nats > 1e-9).slice(0, MOST_RANKED);
+  const row = ([name, nats]) =>
+    html`<button class="row" title="Mutual information with ${titleOf(target)}" @click=${() => goTo(name)}>
+      <i class="bar" .style=${`width: ${nats === null ? 100 : (100 * nats) / best.find(([, most]) => most !== null)[1]}%`}></i>
+      <span class="label">${titleOf(name)}</span><span class="value">${nats === null ? "∞" : digits(nats / Math.LN2, 2)} bits</span>
+    </button>`;
+  const empty = state.findings.has(target) ? "It is among the findings already." : best?.length === 0 ? "Nothing that is left would tell you more." : ranking?.error;
+  return html`<section class="next">
+    <h2>
+      What to observe next
+      ${selected !== null && selected !== target && !state.findings.has(selected) ? html`<button class="link" @click=${() => choose({ target: selected, ranking: null })}>For this node</button>` : nothing}
+    </h2>
+    ${choice("What you want to know", options, target, (name) => choose({ target: name, ranking: null }))}
+    ${empty ? html`<p class="hint">${empty}</p>` : best ? html`<div class="rows">${best.map(row)}</div>` : nothing}
+  </section>`;
+}
+
+function explanation() {
+  const { explaining, explanation: best, answer } = state;
+  const values = best?.states ? [...Object.entries(best.states), ...Object.entries(best.means).map(([name, mean]) => [name, digits(mean)])] : [];
+  const listed = values.filter(([name]) => !state.findings.has(name));
+  return html`<section class="explanation">
+    <h2>
+      <label for="explaining">Most probable explanation</label>
+      <input id="explaining" type="checkbox" role="switch" .checked=${explaining} @change=${() => choose({ explaining: !explaining })} />
+    </h2>
+    ${best?.error ? html`<p class="hint">${best.error}</p>` : nothing}
+    ${best?.states && answer
+      ? html`${fact(best.exact ? "Probability, given the evidence" : "Best found; its probability", fromLog(best.log_probability - answer.log_evidence))}
+          <dl class="pairs">${listed.slice(0, MOST_STATES).map(([name, value]) => html`<dt>${nodeLink(name)}</dt><dd>${value}</dd>`)}</dl>
+          ${listed.length > MOST_STATES ? html`<p class="hint">The other ${listed.length - MOST_STATES} are marked on their cards.</p>` : nothing}`
+      : nothing}
+  </section>`;
+}

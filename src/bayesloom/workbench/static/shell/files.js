@@ -1,0 +1,60 @@
+// Models in and out. Files are only ever read from the user and downloaded to them.
+import { call, upload } from "../core/api.js";
+import { situation } from "../core/evidence.js";
+import { attempt, model, nodes, state, update, version } from "../core/state.js";
+import { openFrom } from "../core/versions.js";
+import { openTable } from "../panels/learn.js";
+import { saveFile } from "./controls.js";
+
+const TABLE_FILE = /\.(csv|tsv|parquet|arrow|feather|xlsx?|ods|arff)(\.(gz|bz2|xz))?$/i;
+
+export const EXAMPLES = [
+  ["fish", "Native fish", "Weather, pesticide and a river"],
+  ["back_pain", "Back pain", "Explaining away, in five nodes"],
+  ["jars", "Two jars", "Bayes’ rule at its smallest"],
+];
+
+export const FORMATS = [
+  ["json", "Bayesloom"],
+  ["bif", "BIF"],
+  ["xmlbif", "XMLBIF"],
+  ["xdsl", "GeNIe"],
+  ["net", "Hugin"],
+  ["dne", "Netica"],
+  ["dsc", "DSC"],
+  ["uai", "UAI"],
+  ["txt", "bnlearn model string"],
+  ["csv", "Table of arcs"],
+  ["dot", "Graphviz"],
+  ["mmd", "Mermaid"],
+  ["svg", "Picture"],
+];
+
+export const stem = (file) => file.name.split(".")[0];
+
+function begin(mode, describe, name) {
+  update({ mode });
+  return openFrom(describe, name);
+}
+
+export const openExample = (name) => begin("explore", () => call("examples", { body: { name } }));
+export const openEmpty = () => begin("edit", () => call("examples", { body: {} }));
+export const openFile = (file) => begin("explore", () => upload("models", file), stem(file));
+
+export const download = (format) =>
+  attempt(async () => {
+    const positions = Object.fromEntries([...version().positions].filter(([name]) => nodes().has(name)));
+    const { text } = await call("download", { model: model(), body: { format, positions, ...situation() } });
+    saveFile(`${version().name || "network"}.${format}`, new Blob([text]));
+  });
+
+export function listenForDrops() {
+  addEventListener("dragover", (event) => event.preventDefault());
+  addEventListener("drop", (event) => {
+    const [file] = event.dataTransfer.files;
+    if (!file) return;
+    event.preventDefault();
+    const isTable = TABLE_FILE.test(file.name) || (state.mode === "learn" && /\.txt$/i.test(file.name));
+    (isTable ? openTable : openFile)(file);
+  });
+}
