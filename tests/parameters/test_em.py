@@ -97,7 +97,7 @@ def test_a_hidden_number_gives_factor_analysis():
     net = bl.fit(
         bl.DAG("ABC"), dict(zip("ABC", columns, strict=True)), hidden={"Z": "continuous"}, restarts=2
     )
-    loadings = np.array([net[x].weights["Z"] for x in "ABC"]) * np.sqrt(net["Z"].variance)
+    loadings = np.array([net[x].weights["Z"] for x in "ABC"])
     np.testing.assert_allclose(loadings * np.sign(loadings[0]), [1, 2, -3], atol=0.15)
 
 
@@ -125,3 +125,11 @@ def test_streamed_files_give_the_same_fit(truth, tmp_path, monkeypatch):
     in_memory = bl.fit(truth, frame)
     monkeypatch.setattr(bl.settings, "memory_limit", 400_000)
     assert_close(bl.fit(truth, tmp_path / "*.parquet"), in_memory, rtol=1e-9)
+
+
+def test_a_rough_given_mixture_is_not_held_back_by_its_prior():
+    x = np.repeat([0, 500], [950, 50]) + np.random.default_rng(0).normal(size=1000)
+    rough = bl.BayesNet([bl.Table("K", [0, 1], [0.5, 0.5]), bl.Gaussian("X", [100, 300], 1e4, parents="K")])
+    np.testing.assert_allclose(
+        bl.fit(rough, {"X": x}, hidden="K")["X"].variance, [x[:950].var(), x[950:].var()], rtol=0.25
+    )

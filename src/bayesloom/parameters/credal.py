@@ -107,14 +107,15 @@ class Credal:
             [states, 1 - states]
         )  # the upper bound of a state is 1 − the lower of the rest
         sure = self._lower_bounds(target, events, relevant)
-        reached = [self._reaches(target, *pair, relevant) for pair in zip(events, sure, strict=True)]
-        ends, tight = sure.reshape(2, -1).tolist(), np.reshape(reached, (2, -1)).all(axis=0).tolist()
-        return [Bound(lower, 1 - rest, both) for lower, rest, both in zip(*ends, tight, strict=True)]
+        reached = [self._reaches(target, *pair, relevant) for pair in zip(events, sure.tolist(), strict=True)]
+        return [
+            Bound(sure.item(state), 1 - sure.item(rest), reached[state] and reached[rest])
+            for state, rest in enumerate(range(len(states), len(events)))
+        ]
 
-    def _ancestry(self, variables: list[int]) -> list[int]:
-        return sorted(
-            {*variables, *reachable({v: table.scope[:-1] for v, table in enumerate(self.tables)}, variables)}
-        )
+    def _ancestry(self, variables: list[Any]) -> list[int]:
+        parents: Any = {v: table.scope[:-1] for v, table in enumerate(self.tables)}
+        return sorted(set(variables).union(reachable(parents, variables)))
 
     def _lower_bounds(self, target: int, events: Floats, relevant: list[int]) -> Floats:
         """P(event | evidence) ≥ μ wherever the mean of (event − μ) · evidence cannot be negative: so bisect."""
@@ -122,7 +123,8 @@ class Credal:
         low = np.zeros(len(events))
         for halving in range(1, _HALVINGS + 1):
             trial = low + 0.5**halving
-            gains, scope = events - trial[:, None], (target,)
+            gains = events - trial[:, None]
+            scope: Scope = (target,)
             for others, table in steps:
                 gains = _aligned(gains, scope, table.scope, np.min)
                 gains = _least_mean(gains * np.where(gains > 0, others.lower, others.upper), table)

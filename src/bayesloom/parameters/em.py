@@ -24,11 +24,14 @@ class Point(NamedTuple):
 
 
 class Run(NamedTuple):
-    """`parameters` are the estimate from `statistics`. `trace` is the objective after each step that was kept."""
+    """`parameters` are the estimate from `statistics`, and `expected` the statistics under them in turn.
+
+    `trace` is the objective after each step that was kept.
+    """
 
     parameters: Parameters
     statistics: Statistics
-    log_likelihood: float | None
+    expected: Statistics
     trace: list[float]
     iterations: int
     converged: bool
@@ -43,20 +46,21 @@ class EM:
         self.weight = weight
         self._frame = Frame(priors.layout.continuous, priors.scales)
 
-    def at(self, parameters: Parameters) -> Point:
-        expected = self.expect(parameters)
+    def at(self, parameters: Parameters, expected: Statistics | None = None) -> Point:
+        expected = expected or self.expect(parameters)
         return Point(parameters, expected, expected.log_likelihood + self.priors.log_density(parameters))
 
     def step(self, point: Point) -> Point:
         return self.at(self.priors.estimate(point.expected))
 
-    def run(self, start: Point, options: Options) -> Run:
+    def run(self, start: Parameters, expected: Statistics, options: Options) -> Run:
         """Climb until a round gains less than the tolerance for each row. An iteration is one E-step.
 
         A round is a plain step, then a leap along the curve that the steps trace, then a plain step to
         settle. The leap is kept only if it gained, so the objective never falls.
         """
-        point, trace, iterations, converged, longest = start, [], 0, False, float(_STRIDE_GROWTH)
+        point, longest = self.at(start, expected), float(_STRIDE_GROWTH)
+        trace, iterations, converged = [], 0, False
         with progress("EM") as advance:
             while not converged and iterations < options.max_iterations:
                 before, basis, point = point, point, self.step(point)
@@ -75,9 +79,7 @@ class EM:
                         longest = max(stride / _STRIDE_GROWTH, 1)
                 converged = point.objective - before.objective <= options.tolerance * self.weight
                 advance(1)
-        return Run(
-            point.parameters, basis.expected, point.expected.log_likelihood, trace, iterations, converged
-        )
+        return Run(point.parameters, basis.expected, point.expected, trace, iterations, converged)
 
     def _leap(self, before: Point, point: Point, longest: float) -> tuple[Point, float]:
         """Probabilities leap as square roots, so that they stay positive and zeros stay zeros."""

@@ -57,11 +57,12 @@ def expected_statistics(layout: Layout, parameters: Parameters, data: Dataset) -
     if layout.net.discrete:
         values = layout.flat_values(parameters)
         answer = engine_of(layout.net).run(data.codes, values=values, counts=True, weights=data.weights)
-        rows, counts, moments = answer.log_evidence, answer.counts, {}
-    else:
-        from bayesloom.inference.continuous import queries
+        return Statistics(
+            layout.counts_from_flat(answer.counts, parameters), [], _total(answer.log_evidence, data)
+        )
+    from bayesloom.inference.continuous import queries
 
-        rows, counts, moments = queries.expected_statistics(layout.network(parameters), data)
+    rows, counts, moments = queries.expected_statistics(layout.network(parameters), data)
     return Statistics(
         layout.counts_from_flat(counts, parameters),
         [moments[node.name] for node in layout.continuous],
@@ -118,10 +119,13 @@ def _impossible(log_probabilities: Callable[[Dataset], Floats], data: Dataset) -
     return np.isneginf(log_probabilities(data)) & (data.weights is None or data.weights > 0)
 
 
-def check_possible(layout: Layout, source: Source, parameters: Parameters, complete: bool) -> None:
-    """Name the first row that the nodes held fixed rule out, and the cells at fault."""
+def check_possible(layout: Layout, source: Source, parameters: Parameters, by_inference: bool) -> None:
+    """Name the first row that the nodes held fixed rule out, and the cells at fault.
+
+    Without inference, only a row that shows the whole family of such a node can be found out.
+    """
     net = layout.network(parameters)
-    test = partial(_fixed_log_probabilities, layout) if complete else partial(_log_evidence, net)
+    test = partial(_log_evidence, net) if by_inference else partial(_fixed_log_probabilities, layout)
     if (found := first_fault(source, partial(_impossible, test))) is None:
         return
     number, row = found
@@ -131,7 +135,7 @@ def check_possible(layout: Layout, source: Source, parameters: Parameters, compl
         if not row.missing(variable.name)[0]
         for cell in row.column(variable.name).tolist()
     }
-    if complete:
+    if not by_inference:
         node = next(node for node in layout.fixed if np.isneginf(_where_known(node, row)[0]))
         conflict = {name: cells[name] for name in (*node.all_parents, node.name)}
     else:

@@ -68,11 +68,16 @@ def fit(
     informed, fixed = isinstance(structure, BayesNet), as_names(fixed)
     needs_tables = bool(fixed) or experience is not None
     net, source = open_template(structure, table, hidden, as_names(counts), kinds, weights, needs_tables)
+    unseen = as_names(hidden or ())
+    if (
+        not informed
+    ):  # nothing in the rows sets the origin or unit of a hidden number, so it is a standard normal
+        fixed = tuple(name for name in unseen if not net[name].states and not net[name].all_parents)
     problem = pose(net, source, prior, informed=informed, fixed=fixed, experience=_by_node(net, experience))
-    check_columns(problem.tally.gaps, problem.tally.rows, as_names(hidden or ()))
+    check_columns(problem.tally.gaps, problem.tally.rows, unseen)
     facts = {
         "prior": prior if np.isscalar(prior) else "by node",
-        "hidden": as_names(hidden or ()),
+        "hidden": unseen,
         "fixed": fixed,
         "undirected": net.undirected,
     }
@@ -103,7 +108,7 @@ def update(
         raise ModelError(f"Only a BayesNet can be updated, not a {type(net).__name__}. For a graph, use fit.")
     for option in options:
         check_choice("option", option, [field.name for field in fields(Options)])
-    past = net.report or {}
+    past: Mapping[str, Any] = net.report or {}
     hidden, fixed = ([name for name in past.get(fact, ()) if name in net] for fact in ("hidden", "fixed"))
     known = dict.fromkeys(net.experience) | _by_node(net, experience)
     learners = (node.name for node in net.nodes if not isinstance(node, Deterministic))

@@ -14,7 +14,7 @@ from bayesloom.model.continuous import Gaussian, Poisson
 from bayesloom.model.network import BayesNet
 from bayesloom.model.table import Table
 from bayesloom.parameters.noisy_max import effect_counts, effect_rows, with_effects
-from bayesloom.runtime.arrays import Floats, Ints, starts_of
+from bayesloom.runtime.arrays import Array, Floats, Ints, starts_of
 from bayesloom.stats.moments import Moments
 
 
@@ -98,7 +98,7 @@ class Layout:
         """One vector from an array for each open discrete node."""
         return np.concatenate([np.empty(0), *(part.ravel() for part in parts)])
 
-    def over_rows(self, vector: Floats, reduction: Any = np.add) -> Floats:
+    def over_rows(self, vector: Array, reduction: Any = np.add) -> Array:
         """For each entry, the sum (or another reduction) of its row."""
         return np.repeat(reduction.reduceat(vector, self.row_starts), self.row_sizes)
 

@@ -50,4 +50,4 @@ def monte_carlo_em(
             noise = np.mean(trace[-len(block) :]) - best  # what one iteration gains by fitting its own draws
             drift = best - objective(statistics, before)
             converged = len(trace) >= 2 * BLOCK and bool(drift <= noise + options.tolerance * abs(best))
-    return Run(averaged, statistics, None, trace, len(trace), converged)
+    return Run(averaged, statistics, statistics, trace, len(trace), converged)

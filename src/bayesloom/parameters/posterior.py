@@ -37,7 +37,7 @@ class Posterior(Mapping[str, Any]):
     def __init__(self, network: BayesNet, draws: int = Options.draws, seed: int = 0) -> None:
         self.network = network
         self._options = Options(draws=draws, seed=seed)
-        report = network.report or {}
+        report: Mapping[str, Any] = network.report or {}
         learned = network.experience.keys() - set(report.get("fixed", ()))
         self._layout = Layout(network, set(network) - learned)
         self._kept = {name: network.experience[name] for name in network if name in learned}

@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import partial
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,7 @@ from bayesloom.stats.moments import Moments
 class Options:
     """How long and how widely the iterative methods work. See `fit` for each."""
 
-    max_iterations: int = 1000
+    max_iterations: int = 2000
     tolerance: float = 1e-8
     accelerate: bool = True
     restarts: int | None = None
@@ -36,7 +36,10 @@ class Options:
     def __post_init__(self) -> None:
         for name, least in {"max_iterations": 1, "restarts": 0, "draws": 16, "chains": 1, "seed": 0}.items():
             value = getattr(self, name)
-            if not (isinstance(value, Integral) and value >= least) and (name, value) != ("restarts", None):
+            if not (isinstance(value, int | np.integer) and value >= least) and (name, value) != (
+                "restarts",
+                None,
+            ):
                 raise OptionError(f"{name} must be a whole number from {least}, not {value!r}.")
         if not isinstance(self.tolerance, Real) or not 0 <= self.tolerance < math.inf:
             raise OptionError(f"tolerance must be a number from 0, not {self.tolerance!r}.")

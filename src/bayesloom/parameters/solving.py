@@ -9,7 +9,7 @@ from bayesloom.errors import OptionError, check_choice, listing, warn
 from bayesloom.model.network import BayesNet
 from bayesloom.parameters.completion import exact_is_affordable
 from bayesloom.parameters.draws import Draws
-from bayesloom.parameters.em import EM
+from bayesloom.parameters.em import EM, Run
 from bayesloom.parameters.expectation import Expectation, check_possible
 from bayesloom.parameters.gibbs import gibbs
 from bayesloom.parameters.laplace import gaussian_draws
@@ -18,9 +18,10 @@ from bayesloom.parameters.monte_carlo_em import monte_carlo_em
 from bayesloom.parameters.priors import Priors
 from bayesloom.parameters.problem import Options, Problem
 from bayesloom.parameters.regression import regularisation_notes
-from bayesloom.parameters.starts import choose_start, smoothed
+from bayesloom.parameters.starts import choose_start, doubted, rescaled, smoothed
 
 METHODS = ("auto", "em", "monte-carlo-em", "posterior", "gibbs", "gaussian")
+_RESCALINGS = 3
 
 
 class Estimate(NamedTuple):
@@ -54,37 +55,48 @@ def solve(problem: Problem, method: str, options: Options, facts: Mapping[str, A
 
 
 def estimate(problem: Problem, method: str, options: Options) -> Estimate:
-    """The best parameters: in closed form, by EM, or by Monte Carlo EM where exact inference costs too much."""
+    """The best parameters: in closed form, by EM, or by Monte Carlo EM where EM costs too much."""
     layout, priors, first = problem.layout, problem.priors, problem.tally
     if problem.complete:
         parameters = priors.estimate(first.available)
         if layout.fixed:
-            check_possible(layout, problem.source, parameters, complete=True)
-        return Estimate(
-            priors, first.available, parameters, True, {"estimator": "closed form", "converged": True}
-        )
-    exact = method in ("em", "gaussian") or exact_is_affordable(
-        layout.net, problem.source, set(first.gaps), first.rows
-    )
+            check_possible(layout, problem.source, parameters, by_inference=False)
+        facts: dict[str, Any] = {"estimator": "closed form", "converged": True}
+        return Estimate(priors, first.available, parameters, True, facts)
+    gappy, expect = set(first.gaps), Expectation(layout, problem.source)
+    exact = method in ("em", "gaussian") or exact_is_affordable(layout.net, problem.source, gappy, first.rows)
     priors, start = choose_start(problem, options, exact)
-    expect = Expectation(layout, problem.source)
     if exact and method != "monte-carlo-em":
-        em = EM(expect.distinct(), priors, first.weight)
-        point = em.at(start)
-        if not math.isfinite(point.expected.log_likelihood):  # the start rules out a row: so loosen it
-            point = em.at(smoothed(problem, point.expected))
-        if not math.isfinite(point.expected.log_likelihood):
-            check_possible(layout, problem.source, point.parameters, complete=False)
-        run = em.run(point, options)
-        facts = {"estimator": "em", "log_likelihood": run.log_likelihood}
+        priors, run = _exact_em(problem, expect.distinct(), priors, start, options)
+        facts = {"estimator": "em", "log_likelihood": run.expected.log_likelihood}
     else:
-        start = start if problem.hidden else smoothed(problem, first.available)
+        start = doubted(problem, start)
         if layout.fixed:
-            check_possible(layout, problem.source, start, complete=not exact)
-        run = monte_carlo_em(expect, priors, start, options, exact)
-        facts = {"estimator": "monte-carlo-em"}
+            check_possible(layout, problem.source, start, by_inference=exact)
+        run, facts = monte_carlo_em(expect, priors, start, options, exact), {"estimator": "monte-carlo-em"}
     facts |= {"converged": run.converged, "iterations": run.iterations, "trace": run.trace}
     return Estimate(priors, run.statistics, run.parameters, exact, facts)
+
+
+def _exact_em(
+    problem: Problem, expect: Expectation, priors: Priors, start: Parameters, options: Options
+) -> tuple[Priors, Run]:
+    layout, weight = problem.layout, problem.tally.weight
+    expected = expect(start)
+    if not math.isfinite(expected.log_likelihood):  # the start rules out a row, so loosen it
+        expected = expect(start := smoothed(problem, expected))
+    if not math.isfinite(expected.log_likelihood):
+        check_possible(layout, problem.source, start, by_inference=True)
+    # The spread within hidden states sets the units of the priors, and only EM can find it: so go round again.
+    used = 0
+    for _ in range(_RESCALINGS if problem.hidden and layout.continuous else 1):
+        priors = rescaled(problem, expected) if problem.hidden else priors
+        limited = replace(options, max_iterations=options.max_iterations - used)
+        run = EM(expect, priors, weight).run(start, expected, limited)
+        start, expected, used = run.parameters, run.expected, used + run.iterations
+        if used == options.max_iterations:
+            break
+    return priors, run._replace(iterations=used)
 
 
 def _posterior(problem: Problem, method: str, options: Options) -> tuple[Estimate, Draws]:
@@ -97,9 +109,9 @@ def _posterior(problem: Problem, method: str, options: Options) -> tuple[Estimat
     # Chains need only be started near the mode.
     mode = estimate(problem, method, replace(options, tolerance=1e-6) if method == "gibbs" else options)
     unsupported = (mode.priors.counts + problem.tally.available.counts == 0) & (mode.statistics.counts > 1e-9)
-    if names := [name for name in layout.shapes if layout.part(unsupported, name).any()]:
+    if improper := [name for name in layout.shapes if layout.part(unsupported, name).any()]:
         raise OptionError(
-            f"Without a prior, the gaps leave {listing(names)} no posterior. Give a prior above 0."
+            f"Without a prior, the gaps leave {listing(improper)} no posterior. Give a prior above 0."
         )
     expect = Expectation(layout, problem.source)
     if method == "gaussian":

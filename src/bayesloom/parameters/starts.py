@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -9,8 +10,8 @@ from bayesloom.data.dataset import Dataset
 from bayesloom.model.continuous import Gaussian, Poisson
 from bayesloom.model.network import BayesNet
 from bayesloom.model.table import Table
-from bayesloom.parameters.em import EM
-from bayesloom.parameters.expectation import Expectation
+from bayesloom.parameters.em import EM, Run
+from bayesloom.parameters.expectation import Expectation, log_likelihood
 from bayesloom.parameters.layout import Parameters, Statistics
 from bayesloom.parameters.priors import Priors
 from bayesloom.parameters.problem import Options, Problem, usable_moments
@@ -20,14 +21,14 @@ from bayesloom.runtime.progress import progress
 
 RESTARTS = 10
 _PILOT_ROWS = 10_000
-_PILOT = {"max_iterations": 60, "tolerance": 1e-5}
-_DOUBT = 0.1  # a guessed table is this much uniform, since EM is slow to leave a probability near 0
+_TIE = 0.1  # nats
+_DOUBT = 0.1
 
 
 def choose_start(problem: Problem, options: Options, exact: bool) -> tuple[Priors, Parameters]:
     """With hidden variables, short runs from several guesses compete on a sample of the rows.
 
-    The priors come back too, since only then is the scale of the hidden variables' families known.
+    The priors come back too, since only then is the spread within each hidden state known.
     """
     layout = problem.layout
     hidden = [name for name in problem.hidden if layout.net.dag.children(name)]
@@ -36,27 +37,40 @@ def choose_start(problem: Problem, options: Options, exact: bool) -> tuple[Prior
     if not hidden or (given and not restarts):
         return problem.priors, layout.given if given else smoothed(problem, problem.tally.available)
     sample = problem.source.subsample(_PILOT_ROWS, options.seed)
-    starts = [layout.given] * given
-    for restart in range(max(restarts, 1)):
-        guessed = _with_guesses(sample, layout.net, hidden, options.random(restart))
-        probabilities, numbers = smoothed(problem, observed_statistics(layout, guessed))
-        starts.append(Parameters((1 - _DOUBT) * probabilities + _DOUBT * layout.uniform, numbers))
-    if not exact:  # without the likelihood there is nothing to compete on
-        return problem.priors, starts[0]
-    em = EM(Expectation(layout, sample).distinct(), problem.priors, sample.total_weight)
-    runs = []
+    guessed = (_with_guesses(sample, layout.net, hidden, options.random(n)) for n in range(max(restarts, 1)))
+    guesses = [observed_statistics(layout, rows) for rows in guessed]
+    starts = [doubted(problem, smoothed(problem, guess)) for guess in guesses]
+    best = int(np.argmax(list(map(log_likelihood, guesses, starts))))
+    statistics, start = guesses[best], starts[best]
+    if exact:
+        em = EM(Expectation(layout, sample).distinct(), rescaled(problem, statistics), sample.total_weight)
+        if run := _best_pilot(em, [layout.given] * given + starts, options):
+            statistics, start = run.statistics, run.parameters
+    return rescaled(problem, statistics.scaled(problem.tally.weight / sample.total_weight)), start
+
+
+def _best_pilot(em: EM, starts: list[Parameters], options: Options) -> Run | None:
+    short, runs = replace(options, max_iterations=60, tolerance=1e-5), []
     with progress("Restarts", len(starts)) as advance:
-        for point in map(em.at, starts):
-            if math.isfinite(point.expected.log_likelihood):
-                runs.append(em.run(point, replace(options, **_PILOT)))  # type: ignore[arg-type]
+        for start in starts:
+            if math.isfinite((expected := em.expect(start)).log_likelihood):
+                runs.append(em.run(start, expected, short))
             advance(1)
-    if not runs:
-        return problem.priors, starts[-1]
     # The first of the runs that tie wins, which keeps the meaning of a given network's hidden states.
-    enough = max(run.trace[-1] for run in runs) - 0.1
-    best = next(run for run in runs if run.trace[-1] >= enough)
-    scales = best.statistics.scaled(problem.tally.weight / sample.total_weight).moments
-    return replace(problem.priors, scales=scales), best.parameters
+    enough = max((run.trace[-1] for run in runs), default=0) - _TIE
+    return next((run for run in runs if run.trace[-1] >= enough), None)
+
+
+def rescaled(problem: Problem, statistics: Statistics) -> Priors:
+    """The priors, with those of continuous nodes in the units of these statistics."""
+    usable = partial(usable_moments, problem.tally)
+    return replace(problem.priors, scales=list(map(usable, problem.layout.continuous, statistics.moments)))
+
+
+def doubted(problem: Problem, parameters: Parameters) -> Parameters:
+    """Partly uniform, since EM is slow to leave a probability near 0, and a sampler cannot cross one."""
+    probabilities = (1 - _DOUBT) * parameters.probabilities + _DOUBT * problem.layout.uniform
+    return parameters._replace(probabilities=probabilities)
 
 
 def smoothed(problem: Problem, statistics: Statistics) -> Parameters:
@@ -65,9 +79,9 @@ def smoothed(problem: Problem, statistics: Statistics) -> Parameters:
     counts = statistics.counts + first.weight / first.rows * layout.uniform
     for node in layout.noisy:
         layout.part(counts, node.name)[:] += 10 * layout.part(layout.given.probabilities, node.name)
-    seen = [usable_moments(first, *pair) for pair in zip(layout.continuous, statistics.moments, strict=True)]
+    priors = rescaled(problem, statistics)
     earlier = [known._replace(strength=known.strength + 1) for known in problem.priors.earlier]
-    return replace(problem.priors, earlier=earlier, scales=seen).estimate(Statistics(counts, seen))
+    return replace(priors, earlier=earlier).estimate(Statistics(counts, priors.scales))
 
 
 def _tells_apart(net: BayesNet, hidden: str) -> bool:
