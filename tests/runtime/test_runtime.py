@@ -29,6 +29,10 @@ def test_text_in_usual_encodings(encoding):
     assert to_text("città,größe\nsì,groß\n".encode(encoding)) == "città,größe\nsì,groß\n"
 
 
+def test_short_utf8_is_never_taken_for_another_encoding():
+    assert [to_text(text.encode()) for text in ("A→C", "降雨", "")] == ["A→C", "降雨", ""]
+
+
 def test_threads_keep_order_and_nest():
     assert list(in_threads(lambda n: sum(in_threads(int, range(n))), range(20))) == [
         n * (n - 1) // 2 for n in range(20)

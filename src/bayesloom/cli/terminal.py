@@ -1,6 +1,7 @@
 """What commands show: results on stdout, and messages and progress on stderr."""
 
 import json
+import math
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -45,9 +46,19 @@ def bar(share: float) -> str:
 
 def quick_start(model: Any, method: str = "exact") -> AbstractContextManager[None]:
     """Skip loading Numba for one exact question to a model so small that Python answers it sooner."""
-    if method != "exact" or not model.discrete:
-        return interpreted(False)
-    return interpreted(len(model) <= 40 and len(model.flat.values) <= 800 and len(model.flat.scopes) <= 90)
+    small = (
+        method == "exact"
+        and len(model) <= 40
+        and len(model.flat.values) <= 800
+        and len(model.flat.scopes) <= 90
+    )
+    if small and not model.discrete:
+        switches = {parent for name in model.variables.continuous.names for parent in model[name].parents}
+        small = (
+            math.prod(len(model[name].states) for name in switches) * (len(model) + len(model.dag.arcs))
+            <= 2000
+        )
+    return interpreted(small)
 
 
 _open_bars: list[Any] = []

@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import lzma
+import math
 import os
 import secrets
 import shutil
@@ -18,6 +19,7 @@ from bayesloom.runtime.settings import readable_bytes
 PathLike: TypeAlias = str | os.PathLike[str]
 
 COMPRESSIONS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_ENCODINGS = ["utf_8", "cp1252", "utf_16"]  # by preference; ranking by looks would garble short valid UTF-8
 UNREADABLE = (OSError, EOFError, zlib.error, lzma.LZMAError)
 
 
@@ -51,7 +53,8 @@ def to_text(data: bytes) -> str:
     """Decode text in any usual encoding."""
     from charset_normalizer import from_bytes
 
-    match = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
+    matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
     if match is None:
         raise FormatError("The file is not text in UTF-8, UTF-16 or Windows-1252.")
     return str(match)
