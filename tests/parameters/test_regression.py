@@ -94,7 +94,7 @@ def test_a_rate_is_the_mean_drawn_toward_the_overall_one():
 
 @pytest.mark.parametrize("value", [-3, 2.5])
 def test_a_number_that_is_no_count_is_named(value):
-    with pytest.raises(bl.DataError, match=f"'N', row 3: {value}"):
+    with pytest.raises(bl.DataError, match=f"'N', row 3 .*: {value}"):
         bl.fit(graph(N=""), {"N": [1.0, 4.0, value, -1.0]}, counts="N")
 
 

@@ -36,7 +36,7 @@ def least_squares(moments: Moments) -> Regression:
         moments.mean[..., -1] - (slopes * moments.mean[..., :-1]).sum(-1),
         slopes,
         np.maximum(moments.scatter[..., -1, -1] - (along**2).sum(-1), 0),
-        ~root.any(-2).all(-1),
+        np.asarray(~root.any(-2).all(-1)),
     )
 
 
@@ -185,11 +185,11 @@ def check_counts(source: Source, names: Sequence[str]) -> None:
         number, row = fault
         name = next(name for name in names if _holds_no_count([name], row))
         raise DataError(
-            f"Column {name!r}, row {number:,}: {row.column(name).item():g} is no count; "
+            f"Column {name!r}, row {number:,} (counting from 1): {row.column(name).item():g} is no count; "
             "use whole numbers from 0."
         )
 
 
 def _holds_no_count(names: Sequence[str], data: Dataset) -> Flags:
     values = data.select(names).values
-    return ((values < 0) | (values > np.floor(values))).any(axis=0)
+    return np.logical_or.reduce((values < 0) | (values > np.floor(values)))

@@ -150,7 +150,9 @@ def binned(source: Source, edges: Mapping[str, Iterable[float]]) -> Source:
     variables = Variables(
         binned_variable(v.name, edges[v.name]) if v.name in edges else v for v in source.variables
     )
-    return source.mapped(partial(_binned_chunk, variables), variables)
+    result = source.mapped(partial(_binned_chunk, variables), variables)
+    vars(result)["left_out"] = source.left_out
+    return result
 
 
 def _binned_chunk(variables: Variables, data: Dataset) -> Dataset:

@@ -41,6 +41,7 @@ def _has_heavy_tails(column: Floats, weights: Floats, keys: Codes) -> bool:
     """Split the rows by whichever discrete column lightens the tails most, until they are light."""
     rows = np.flatnonzero(~np.isnan(column) & (weights > 0))
     column, weights, groups = column[rows], weights[rows], np.zeros(len(rows), np.int64)
+    column = column / (np.abs(column).max(initial=0) or 1)  # so that no unit makes a fourth power overflow
     if not len(rows) or _kurtosis(column, weights, groups) < MOST_KURTOSIS:
         return False
     for _ in range(EXPLAINERS):

@@ -43,7 +43,7 @@ def test_evidence_off_an_exact_line_is_impossible():
     with pytest.raises(bl.ImpossibleEvidence) as caught:
         bl.query(SUM, {"Sum": 7, "Third": 2, "Reading": 6})
     assert set(caught.value.conflict) == {"Sum", "Third"}
-    with pytest.warns(bl.BayesloomWarning, match="row 2"):
+    with pytest.warns(bl.BayesloomWarning, match="1 of the 2 rows"):
         rows = bl.query_rows(SUM, {"Sum": [7.5, 7.5], "Third": [2.5, 2.0]}, "X")
     assert rows["X.mean"].to_list() == [approx(2.125), None]
 

@@ -146,3 +146,22 @@ def test_draws_follow_the_posterior(seed):
         assert own.values.mean(axis=1) == approx(expected.mean, abs=0.06)
         assert np.cov(own.values) == approx(expected.covariance, abs=0.15, rel=0.05)
         assert (own.column("V0") == 0).mean() == approx(expected.marginal("V0")[0], abs=0.01)
+
+
+@pytest.mark.parametrize("discrete", [0, 2])
+def test_rows_with_the_same_gaps_get_their_own_answers(planning, discrete):
+    net = random_mixed(7, discrete, gaussian=30, most_parents=3)
+    data = with_gaps(net, 24, 0, share=0)
+    data.values[::2, :18], data.values[1::3, 12:] = np.nan, np.nan
+    columns = continuous_rows(net, data, None)
+    for row in range(data.rows):
+        expected = Enumeration(net, evidence_in(data, row))
+        assert columns["log_evidence"][row] == approx(expected.log_evidence)
+        assert [columns[f"{x}.mean"][row] for x in expected.continuous] == approx(expected.mean)
+        variances = [columns[f"{x}.variance"][row] for x in expected.continuous]
+        assert variances == approx(expected.covariance.diagonal(), abs=1e-9)
+
+
+def test_imputing_fills_states_and_means():
+    filled = bl.impute(SWITCH, {"A": [None, "a"], "X": [None, 1.0], "Y": [4.0, None]})
+    assert filled.rows() == [("b", approx(3 - 3 * 8 / 17), 4), ("a", 1, approx(3))]

@@ -25,6 +25,7 @@ _PLANNING = 1e6, 2e4  # planning takes as long as this many operations, and thes
 _ENTRY = 30  # operations to hand one entry of a factor to the discrete engine, and take one back
 _CELLS = 1 << 21  # entries and values in one batch
 _CALL, _LONG = 3e6, 1e8  # the operations in one call of a kernel, and past which one is too long to wait for
+_RUN = 256  # rows for a call to take however costly they are, since like ones share a factorisation
 _GENERAL_NODES = 2_000  # larger networks are always planned for their evidence
 _ADVICE = 'Observe more, name fewer targets, or use method="weighting" for an approximation.'
 
@@ -44,6 +45,7 @@ class Solver:
             tuple(isinstance(node, Poisson) for node in nodes),
         )
         self.layout = _layout(structure)
+        self.positions = {name: node for node, name in enumerate(continuous.names)}
         self.parameters = np.concatenate([parameter_table(node).ravel() for node in nodes])
         self.exact = any(isinstance(node, Gaussian) and not node.variance.all() for node in nodes)
         self.flat, self.maximised = net.flat, maximised_variables(net)
@@ -87,9 +89,10 @@ class Batch(NamedTuple):
     values: Floats
 
 
-def one_batch(solver: Solver, codes: Codes, values: Floats, wanted: Flags) -> Batch:
-    """A single row, as a batch."""
-    return Batch(solver, solver.general or checked(solver.plan(codes, values, wanted)), codes, values)
+def batch_of(solver: Solver, codes: Codes, values: Floats, wanted: Flags) -> Batch:
+    """These rows with a plan that is within the limits."""
+    plan = (values.shape[1] == 1 and solver.general) or checked(solver.plan(codes, values, wanted))
+    return Batch(solver, plan, codes, values)
 
 
 def batches(solver: Solver, data: Dataset, wanted: Flags) -> Iterator[tuple[Array, Batch]]:
@@ -97,9 +100,7 @@ def batches(solver: Solver, data: Dataset, wanted: Flags) -> Iterator[tuple[Arra
     with progress("Inferring rows", data.rows) as advance:
         for group in _groups(solver, data, wanted) if data.rows else ():
             some = data if len(group) == data.rows else data.take(group)
-            plan = (len(group) == 1 and solver.general) or checked(
-                solver.plan(some.codes, some.values, wanted)
-            )
+            plan = batch_of(solver, some.codes, some.values, wanted).plan
             for start, stop in spans(len(group), math.ceil(_CELLS / (plan.entries + len(data.variables)))):
                 part = some.take(slice(start, stop))
                 yield group[start:stop], Batch(solver, plan, part.codes, part.values)
@@ -142,8 +143,8 @@ def over_rows(
     call: Callable[[int, int], object], rows: int, operations: float, stop: Flags, most: int | None = None
 ) -> None:
     """Run `call(start, end)` over all rows on up to `most` threads, given the `operations` for each."""
-    size = math.ceil(_CALL / operations)
-    if operations > _LONG:
+    size = max(math.ceil(_CALL / operations), min(math.ceil(rows / 4), _RUN))
+    if size * operations > _LONG:
         interruptibly(lambda: for_each(lambda span: call(*span), spans(rows, size), most), stop)
     elif rows <= size:
         call(0, rows)

@@ -6,7 +6,7 @@ observed below it makes none, so it brings in only the discrete parents of its o
 """
 
 import math
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from bayesloom.inference.continuous.sparsity import sparsity
 from bayesloom.inference.exact.engine import Engine
 
 WIDEST = 60  # a scope of more variables than this is hopeless, and is not even listed
+_KEPT_NODES = 20_000  # in the plans that a layout remembers, since large plans hold much memory
 _TERM, _SYSTEM = 20, 150  # operations to read one term of an equation, and to start on a system
 
 
@@ -57,7 +58,7 @@ class Layout:
         self.order = structure.order()
         self.ranks = np.argsort(self.order).tolist()
         self.keyed = np.isin(np.arange(len(structure.cardinalities)), self.equations.keys)
-        self.plan = lru_cache(64)(lambda pattern: Plan(self, pattern))
+        self.plan = lru_cache(min(2 + _KEPT_NODES // len(self.order), 64))(partial(Plan, self))
         self.engines: dict[bytes, Engine] = {}
 
 

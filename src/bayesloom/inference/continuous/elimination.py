@@ -16,6 +16,8 @@ from bayesloom.runtime.kernel import kernel
 
 ROUNDING = 1e-9  # in an exact equation, a sum this small beside its terms is zero
 NEGLIGIBLE = 1e-150  # a coefficient that has faded this far would soon underflow
+MOST_STEPS = 1 << 22  # exchanges remembered for a next row with the same gaps
+_NOWHERE = 1 << 62
 
 
 class System(NamedTuple):
@@ -41,57 +43,90 @@ class Work(NamedTuple):
 
     places: (all nodes,), each one's place among the unknowns, or −1 while it is observed.
     combinations: beside `system.nodes`, the combination of each one's discrete parents.
-    slopes, covariances: beside `system.columns`. The others are (unknowns,); `line` is kept at zero.
+    slopes, covariances: beside `system.columns`.
+    steps: (room, 4), the place, lead, keep and gain of every exchange, as far as there is room.
+    ends, residuals: beside `system.nodes`, the steps so far, and the variance left in that equation.
+    The others are (unknowns,); `line` is kept at zero.
     """
 
     places: Ints
     combinations: Ints
+    ends: Ints
+    residuals: Floats
+    steps: Floats
     slopes: Floats
+    covariances: Floats
     offsets: Floats
     noises: Floats
     means: Floats
     variances: Floats
-    covariances: Floats
     line: Floats
     sums: Floats
 
 
 @kernel
-def new_work(equations: Equations, system: System) -> Work:
-    vectors, entries = np.zeros((6, len(system.unknowns))), np.zeros((2, len(system.columns)))
-    places, combinations = np.full(len(equations.poisson), -1), np.full(len(system.nodes), -1)
+def new_work(equations: Equations, system: System, rows: int) -> Work:
+    nodes, entries = len(system.nodes), len(system.columns)
+    offsets, noises, means, variances, line, sums = np.zeros((6, len(system.unknowns)))
     return Work(
-        places, combinations, entries[0], vectors[0], vectors[1], vectors[2], vectors[3], entries[1],
-        vectors[4], vectors[5],
-    )  # fmt: skip
+        np.full(len(equations.poisson), -1),
+        np.full(nodes, -1),
+        np.full(nodes, -1),
+        np.zeros(nodes),
+        np.empty((min(16 * (nodes + entries), MOST_STEPS) if rows > 1 else 0, 4)),
+        np.zeros(entries),
+        np.zeros(entries),
+        offsets,
+        noises,
+        means,
+        variances,
+        line,
+        sums,
+    )
 
 
-@kernel(reassociate=True)
+@kernel(borrowed=True)
+def observe(system: System, work: Work, case: Floats) -> bool:
+    """Note which unknowns a `case`, with a value or NaN for every node, lacks. Says whether that changed."""
+    changed = False
+    for place, node in enumerate(system.unknowns):
+        now = place if math.isnan(case[node]) else -1
+        changed |= work.places[node] != now
+        work.places[node] = now
+    return changed
+
+
+@kernel(reassociate=True, borrowed=True)
 def eliminate(
-    equations: Equations, parameters: Floats, system: System, work: Work, case: Floats, stop: Flags
+    equations: Equations,
+    parameters: Floats,
+    system: System,
+    work: Work,
+    case: Floats,
+    fresh: bool,
+    stop: Flags,
 ) -> tuple[float, int]:
-    """Find the regressions, given a `case` with a value or NaN for every node.
+    """Find the regressions. Unless `fresh`, only the observed values differ from those of the last call.
 
     Returns the log density of the owned observations, each given those before it, and how many of them
     were certain and so have no density.
     """
     starts, columns, slopes, line = system.starts, system.columns, work.slopes, work.line
-    places, offsets, noises = work.places, work.offsets, work.noises
-    none = len(system.unknowns)
-    for place in range(none):
-        places[system.unknowns[place]] = place if math.isnan(case[system.unknowns[place]]) else -1
-    log_density, certain = 0.0, 0
+    places, offsets, noises, steps = work.places, work.offsets, work.noises, work.steps
+    fresh |= work.ends[-1] > len(steps)
+    log_density, certain, step = 0.0, 0, 0
     for index in range(len(system.nodes)):
         # The equation is Σ line · unknowns = offset + noise.
         node = system.nodes[index]
-        first, count = equations.parent_starts[node], equations.parent_starts[node + 1]
-        count -= first
+        first = equations.parent_starts[node]
+        count = equations.parent_starts[node + 1] - first
         at = equations.parameter_starts[node] + work.combinations[index] * (count + 2)
         offset, noise, own = parameters[at], parameters[at + 1], places[node]
         if own < 0 and equations.poisson[node]:
             log_density += _poisson(case[node], offset) if system.owned[index] else 0.0
+            work.ends[index] = step
             continue
-        size, place = abs(offset), none
+        size, place = abs(offset), _NOWHERE
         if own >= 0:
             line[own], place = 1.0, own
         for term in range(count):
@@ -99,44 +134,38 @@ def eliminate(
             if places[parent] < 0:
                 offset += weight * case[parent]
                 size += abs(weight * case[parent])
-            else:
+            elif fresh:
                 line[places[parent]], place = -weight, min(place, places[parent])
-        if own < 0:
-            offset -= case[node]
+        offset -= case[node] if own < 0 else 0.0
 
-        while place != own and place != none:
-            lead, line[place] = line[place], 0.0
-            begin, end = np.uint64(starts[place]), np.uint64(starts[place + 1])
-            if abs(lead) > NEGLIGIBLE:
-                total = noise + lead * lead * noises[place]
-                keep, gain = (noise / total, lead * noises[place] / total) if total > 0 else (1.0, 0.0)
-                if total == 0:
-                    for entry in range(begin, end):
-                        old = line[columns[entry]]
-                        new = old - lead * slopes[entry]
-                        line[columns[entry]] = new if abs(new) > ROUNDING * abs(old) else 0.0
-                elif end > begin + 16 and columns[end - 1] - columns[begin] == end - begin - 1:
-                    _exchange_dense(line[columns[begin] :], slopes[begin:end], lead, keep, gain)
-                else:
-                    for entry in range(begin, end):
-                        column = np.uint64(columns[entry])
-                        old = line[column]
-                        line[column] = old - lead * slopes[entry]
-                        slopes[entry] = keep * slopes[entry] + gain * old
-                size += abs(lead * offsets[place])
-                offsets[place], offset = keep * offsets[place] + gain * offset, offset - lead * offsets[place]
-                noises[place], noise = keep * noises[place], total
-            place = none
-            for entry in range(begin, end):
-                if line[columns[entry]] != 0:
-                    place = columns[entry]
-                    break
+        while (fresh and place != own and place != _NOWHERE) or (not fresh and step < work.ends[index]):
+            if fresh:
+                here, lead = place, line[place] * (abs(line[place]) > NEGLIGIBLE)
+                line[here] = 0.0
+                total = noise + lead * lead * noises[here]
+                keep, gain = (noise / total, lead * noises[here] / total) if total > 0 else (1.0, 0.0)
+                noises[here], noise = keep * noises[here], total
+                place = _exchange(
+                    line, slopes, columns, starts[here], starts[here + 1], lead, keep, gain, total
+                )
+                if step < len(steps):
+                    steps[step, 0], steps[step, 1], steps[step, 2], steps[step, 3] = here, lead, keep, gain
+            else:
+                here, lead, keep, gain = int(steps[step, 0]), steps[step, 1], steps[step, 2], steps[step, 3]
+            size += abs(lead * offsets[here])
+            offsets[here], offset = keep * offsets[here] + gain * offset, offset - lead * offsets[here]
+            step += 1
+        if fresh:
+            work.ends[index], work.residuals[index] = step, noise
 
         if own >= 0:  # no earlier equation mentions this node, so its coefficient is still 1
-            offsets[own], noises[own], line[own] = offset, noise, 0.0
-            for entry in range(starts[own], starts[own + 1]):
-                slopes[entry], line[columns[entry]] = line[columns[entry]], 0.0
+            offsets[own], line[own] = offset, 0.0
+            if fresh:
+                noises[own] = noise
+                for entry in range(starts[own], starts[own + 1]):
+                    slopes[entry], line[columns[entry]] = line[columns[entry]], 0.0
         elif system.owned[index]:
+            noise = work.residuals[index]
             if noise > 0:
                 log_density -= 0.5 * (offset * offset / noise + math.log(2 * math.pi * noise))
             elif abs(offset) <= ROUNDING * size:
@@ -148,21 +177,50 @@ def eliminate(
     return log_density, certain
 
 
-@kernel(reassociate=True)
-def _exchange_dense(line: Floats, slopes: Floats, lead: float, keep: float, gain: float) -> None:
-    for entry in range(len(slopes)):
-        old, slope = line[entry], slopes[entry]
-        line[entry], slopes[entry] = old - lead * slope, keep * slope + gain * old
+@kernel(reassociate=True, borrowed=True)
+def _exchange(
+    line: Floats,
+    slopes: Floats,
+    columns: Ints,
+    first: int,
+    last: int,
+    lead: float,
+    keep: float,
+    gain: float,
+    total: float,
+) -> int:
+    """Substitute one regression into the line, and condition it on the line. Returns the next place in that."""
+    begin, end = np.uint64(first), np.uint64(last)  # unsigned, so that no index is checked for wrapping round
+    if total == 0:
+        for entry in range(begin, end):
+            old = line[columns[entry]]
+            new = old - lead * slopes[entry]
+            line[columns[entry]] = new if abs(new) > ROUNDING * abs(old) else 0.0
+    elif last > first + 16 and columns[last - 1] - columns[first] == last - first - 1:
+        start = np.uint64(columns[begin])
+        for entry in range(end - begin):  # neighbouring columns run in vector lanes
+            column = start + entry
+            old, slope = line[column], slopes[begin + entry]
+            line[column], slopes[begin + entry] = old - lead * slope, keep * slope + gain * old
+    else:
+        for entry in range(begin, end):
+            column = np.uint64(columns[entry])
+            old, slope = line[column], slopes[entry]
+            line[column], slopes[entry] = old - lead * slope, keep * slope + gain * old
+    for entry in range(begin, end):
+        if line[columns[entry]] != 0:
+            return columns[entry]
+    return _NOWHERE
 
 
-@kernel
+@kernel(borrowed=True)
 def _poisson(count: float, rate: float) -> float:
     if count < 0 or count != np.floor(count):
         return -math.inf
     return (count * math.log(rate) if count else 0.0) - rate - math.lgamma(count + 1)
 
 
-@kernel(reassociate=True)
+@kernel(reassociate=True, borrowed=True)
 def substitute(system: System, work: Work, shocks: Floats) -> None:
     """Fill `work.means`: with the posterior means or, given standard normal `shocks`, with a draw."""
     for place in range(len(system.unknowns) - 1, -1, -1):
@@ -176,7 +234,7 @@ def substitute(system: System, work: Work, shocks: Floats) -> None:
         work.means[place] = value
 
 
-@kernel(reassociate=True)
+@kernel(reassociate=True, borrowed=True)
 def invert(system: System, work: Work, stop: Flags) -> None:
     """Fill the variances, and the covariances wherever there is a slope (Takahashi et al. 1973)."""
     starts, columns, slopes, covariances = system.starts, system.columns, work.slopes, work.covariances
@@ -214,7 +272,7 @@ def invert(system: System, work: Work, stop: Flags) -> None:
         variances[place] = work.noises[place] + max(explained, 0.0)
 
 
-@kernel(reassociate=True)
+@kernel(reassociate=True, borrowed=True)
 def _spread_dense(line: Floats, sums: Floats, covariances: Floats, slope: float) -> float:
     total = 0.0
     for pair in range(len(covariances)):
@@ -223,7 +281,7 @@ def _spread_dense(line: Floats, sums: Floats, covariances: Floats, slope: float)
     return total
 
 
-@kernel
+@kernel(borrowed=True)
 def covariance(system: System, work: Work, a: int, b: int) -> float:
     """Of the unknowns at two places, which some equation must hold together."""
     if a == b:

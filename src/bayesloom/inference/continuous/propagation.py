@@ -1,7 +1,9 @@
 """Mixed propagation: continuous evidence becomes factors for the discrete engine, whose beliefs then
 weigh each block's normal components."""
 
+import itertools
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -65,20 +67,26 @@ def expectations(
     solver, log_evidence = batch.solver, _unconditional(batch, _NOTHING)
     weights = np.where(log_evidence > -np.inf, weights, 0)
     scopes = [block.scope for block in batch.plan.blocks if block.scope]
-    beliefs, counts = iter(()), _NO_LIST
+
+    def run(weighed: RowFactors) -> tuple[Answer, Floats]:
+        answer = solver.engine.run(
+            batch.codes,
+            scopes,
+            factors=[*factors, *weighed],
+            values=solver.tables,
+            counts=True,
+            weights=weights,
+        )
+        return answer, answer.log_evidence
+
+    counts = _NO_LIST
     if len(batch.codes):
-
-        def run(weighed: RowFactors) -> tuple[Answer, Floats]:
-            options = {"factors": [*factors, *weighed], "values": solver.tables, "weights": weights}
-            answer = solver.engine.run(batch.codes, scopes, counts=True, **options)
-            return answer, answer.log_evidence
-
         answer, discrete = _weighed(batch, run)
-        beliefs, counts = map(answer.belief, range(len(scopes))), answer.counts
-        log_evidence += discrete
+        log_evidence, counts = log_evidence + discrete, answer.counts
         weights[discrete == -np.inf] = 0
+    places = itertools.count()
     for block in batch.plan.blocks:
-        shares = next(beliefs) * weights if block.scope else weights[None]
+        shares = answer.belief(next(places)) * weights if block.scope else weights[None]
         _sweep(batch, block, _NOTHING._replace(tallies=tallies), shares)
     return log_evidence, counts
 
@@ -120,13 +128,7 @@ def conditional_draws(batch: Batch, block: Block, seed: int) -> Floats:
     equations, system = batch.solver.layout.equations, block.system
     shocks = random.standard_normal((count, len(system.unknowns)))
     cases = Cases(batch.solver.parameters, batch.codes, batch.values, _NO_TABLE, 0.0, np.zeros(1, np.bool_))
-    run = min(count // batch.values.shape[1], 256) if block.operations > 1e6 else 1  # to factorise seldom
-    over_rows(
-        lambda start, end: draw(equations, system, cases, shocks, start * run, min(end * run, count)),
-        -(-count // run),
-        block.operations,
-        cases.stop,
-    )
+    over_rows(partial(draw, equations, system, cases, shocks), count, block.operations, cases.stop)
     values = np.repeat(batch.values, count // batch.values.shape[1], axis=1)
     for place, node in enumerate(system.unknowns):
         drawn = random.poisson(shocks[:, place]) if equations.poisson[node] else shocks[:, place]
@@ -167,7 +169,7 @@ def _sweep(batch: Batch, block: Block, out: Outputs, shares: Floats = _NO_TABLE,
     equations = batch.solver.layout.equations
     cases = Cases(batch.solver.parameters, batch.codes, batch.values, shares, bonus, np.zeros(1, np.bool_))
     over_rows(
-        lambda start, end: sweep(equations, block.system, cases, out, start, end),
+        partial(sweep, equations, block.system, cases, out),
         batch.values.shape[1],
         block.entries * block.operations,
         cases.stop,

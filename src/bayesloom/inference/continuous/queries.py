@@ -7,16 +7,16 @@ from functools import partial
 import numpy as np
 
 from bayesloom.data.dataset import Dataset
-from bayesloom.data.variable import Variables
-from bayesloom.errors import ImpossibleEvidence, listing
+from bayesloom.data.variable import Variable, Variables
+from bayesloom.errors import OptionError, listing
 from bayesloom.inference.beliefs import Beliefs
 from bayesloom.inference.continuous.batches import (
     Batch,
     Solver,
+    batch_of,
     batches,
     checked,
     flagged,
-    one_batch,
     solver_of,
 )
 from bayesloom.inference.continuous.blocks import Block
@@ -45,7 +45,7 @@ from bayesloom.stats.moments import Moments
 
 def continuous_beliefs(net: BayesNet, findings: Findings, targets: Sequence[str] | None) -> Beliefs:
     discrete, row = net.variables.discrete, findings.row(net)
-    batch = one_batch(solver_of(net), row.codes, row.values, flagged(net, targets))
+    batch = batch_of(solver_of(net), row.codes, row.values, flagged(net, targets))
     asked = _discrete_among(net, targets)
     found = posterior(batch, [(variable,) for variable in asked], likelihood_factors(findings))
     check_possible(log_evidence := found.log_evidence.item())
@@ -53,25 +53,24 @@ def continuous_beliefs(net: BayesNet, findings: Findings, targets: Sequence[str]
     probabilities = np.zeros(starts[-1])
     for variable, belief in zip(asked, found.beliefs, strict=True):
         probabilities[starts[variable] : starts[variable + 1]] = belief[:, 0]
-    marginals = _Marginals(net, targets, batch, found)
+    marginals = _Marginals(targets, batch, found)
     return Beliefs(net, targets, probabilities, log_evidence if any(findings) else 0.0, continuous=marginals)
 
 
 class _Marginals(Mapping[str, Mixture]):
     """The continuous targets' mixtures, each made when it is asked for."""
 
-    def __init__(self, net: BayesNet, targets: Sequence[str] | None, batch: Batch, found: Posterior) -> None:
-        self._variables, self._batch, self._found = net.variables.continuous, batch, found
-        self._names = (
-            self._variables.names if targets is None else [x for x in targets if x in self._variables]
-        )
+    def __init__(self, targets: Sequence[str] | None, batch: Batch, found: Posterior) -> None:
+        self._batch, self._found = batch, found
+        self._means, self._variances = found.means[:, 0].tolist(), found.variances[:, 0].tolist()
+        self._poisson, self._nodes = batch.solver.layout.structure.poisson, batch.solver.positions
+        if targets is not None:
+            self._nodes = {name: self._nodes[name] for name in targets if name in self._nodes}
 
     def __getitem__(self, name: str) -> Mixture:
-        node, found = self._variables.position(name), self._found
-        kind = CountMixture if self._batch.solver.layout.structure.poisson[node] else Mixture
-        return kind.deferred(
-            found.means.item(node), found.variances.item(node), partial(self._components, node)
-        )
+        node = self._nodes[name]
+        kind = CountMixture if self._poisson[node] else Mixture
+        return kind.deferred(self._means[node], self._variances[node], partial(self._components, node))
 
     def _components(self, node: int) -> Components:
         batch, found = self._batch, self._found
@@ -79,21 +78,22 @@ class _Marginals(Mapping[str, Mixture]):
             if node in block.system.nodes[block.system.owned]:
                 entries = np.flatnonzero(shares)
                 means, variances = np.empty((2, len(entries)))
-                for start, stop in spans(len(entries), 4096):
-                    codes, values = (np.repeat(part, stop - start, 1) for part in (batch.codes, batch.values))
+                for start, stop in spans(len(entries), 2**20 // len(batch.values) + 1):
+                    codes, values = batch.codes.repeat(stop - start, 1), batch.values.repeat(stop - start, 1)
                     codes[block.system.scope] = np.unravel_index(entries[start:stop], block.system.sizes)
                     solved = conditional_moments(batch._replace(codes=codes, values=values), block)
                     means[start:stop], variances[start:stop] = solved[0][node], solved[1][node]
                 # States that this node does not depend on give it the same component again.
                 pairs, places = np.unique(means + 1j * variances, return_inverse=True)
-                return Components(np.bincount(places, shares[entries, 0]), pairs.real, pairs.imag)
+                weights = np.bincount(places, shares[entries, 0]).astype(np.float64)
+                return Components(weights, pairs.real, pairs.imag)
         return Components(np.ones(1), found.means[node], found.variances[node])
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._names)
+        return iter(self._nodes)
 
     def __len__(self) -> int:
-        return len(self._names)
+        return len(self._nodes)
 
     def __reduce__(self) -> tuple:
         return dict, (dict(self),)
@@ -105,7 +105,7 @@ def continuous_joint(net: BayesNet, names: Sequence[str], findings: Findings) ->
     discrete, continuous = net.variables.discrete, net.variables.continuous
     named = Variables(net.variables[name] for name in names)
     if not len(named.continuous):
-        batch = one_batch(solver, row.codes, row.values, flagged(net, ()))
+        batch = batch_of(solver, row.codes, row.values, flagged(net, ()))
         found = posterior(batch, [_discrete_among(net, names)] if names else [], factors)
         check_possible(found.log_evidence.item())
         return Factor(named, found.beliefs[0].reshape(shape_of(named)) if names else 1)
@@ -121,7 +121,7 @@ def continuous_joint(net: BayesNet, names: Sequence[str], findings: Findings) ->
     values, wanted = np.append(row.values, [[np.nan]], axis=0), np.arange(last + 1) == last
     starts = solver.layout.equations.tally_starts
     tallies = np.zeros(starts[-1])
-    log_evidence, _ = expectations(one_batch(solver, row.codes, values, wanted), np.ones(1), tallies, factors)
+    log_evidence, _ = expectations(batch_of(solver, row.codes, values, wanted), np.ones(1), tallies, factors)
     check_possible(log_evidence.item())
     moments = solver.layout.structure.moments(last, tallies[starts[last] :])
     return JointMixture(
@@ -134,30 +134,31 @@ def continuous_rows(net: BayesNet, data: Dataset, targets: Sequence[str] | None)
 
     An impossible row has log evidence −inf, and NaN in the other columns.
     """
-    variables = [net.variables[name] for name in (net if targets is None else targets)]
-    asked, wanted = _discrete_among(net, targets), flagged(net, targets)
-    titles = [
-        [f"{v.name}={state}" for state in v.states] or [f"{v.name}.mean", f"{v.name}.variance"]
-        for v in variables
-    ]
-    check_memory(
-        8 * data.rows * sum(map(len, titles)), "The answer", "Name fewer targets, or write to a file."
-    )
-    answers, log_evidence = [np.empty((len(own), data.rows)) for own in titles], np.empty(data.rows)
-    for rows, batch in batches(solver_of(net), data, wanted):
-        found = posterior(batch, [(variable,) for variable in asked])
-        log_evidence[rows], beliefs = found.log_evidence, iter(found.beliefs)
-        for variable, answer in zip(variables, answers, strict=True):
-            if variable.discrete:
-                answer[:, rows] = next(beliefs)
-            else:
-                node = net.variables.continuous.position(variable.name)
-                answer[0, rows], answer[1, rows] = found.means[node], found.variances[node]
-    impossible, columns = np.flatnonzero(log_evidence == -np.inf), {}
-    for own, answer in zip(titles, answers, strict=True):
-        answer[:, impossible] = np.nan
-        columns.update(zip(own, answer, strict=True))
-    return columns | {"log_evidence": log_evidence}
+    named = net.variables if targets is None else Variables(net.variables[name] for name in targets)
+    titles = [title for variable in (*named.discrete, *named.continuous) for title in _titles(variable)]
+    if len(set(titles)) < len(titles):
+        raise OptionError("Two targets' answers would share a column name; ask about them one at a time.")
+    check_memory(8 * data.rows * len(titles), "The answer", "Name fewer targets, or use out=.")
+    scopes = [(variable,) for variable in _discrete_among(net, targets)]
+    nodes = [net.variables.continuous.position(name) for name in named.continuous.names]
+    states = len(titles) - 2 * len(nodes)
+    answers, log_evidence = np.empty((len(titles), data.rows)), np.empty(data.rows)
+    for rows, batch in batches(solver_of(net), data, flagged(net, targets)):
+        found = posterior(batch, scopes)
+        run = slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] < len(rows) else rows  # a slice is quicker
+        answers[:states, run] = np.concatenate([np.empty((0, len(rows))), *found.beliefs])
+        answers[states::2, run], answers[states + 1 :: 2, run] = found.means[nodes], found.variances[nodes]
+        log_evidence[run] = found.log_evidence
+    answers[:, np.flatnonzero(log_evidence == -np.inf)] = np.nan
+    columns = dict(zip(titles, answers, strict=True))
+    return {title: columns[title] for variable in named for title in _titles(variable)} | {
+        "log_evidence": log_evidence
+    }
+
+
+def _titles(variable: Variable) -> list[str]:
+    name = variable.name
+    return [f"{name}={state}" for state in variable.states] or [f"{name}.mean", f"{name}.variance"]
 
 
 def continuous_best(
@@ -183,14 +184,12 @@ def continuous_completions(
 ) -> Dataset:
     """Each row `repeats` times over, with its gaps drawn exactly from their posterior."""
     check_memory(24 * len(net) * data.rows * repeats, "The samples", "Draw fewer, or write them to a file.")
-    codes, values = (np.repeat(part, repeats, axis=1) for part in (data.codes, data.values))
+    codes, values = data.codes.repeat(repeats, 1), data.values.repeat(repeats, 1)
     factors = _factors(likelihoods)
     for number, (rows, batch) in enumerate(
         batches(solver_of(net), data, flagged(net, ())) if repeats else ()
     ):
         states, logs = completions(batch, factors, int(random_key(seed, number, 0)), repeats)
-        if data.rows > 1 and logs.min() == -np.inf:
-            raise ImpossibleEvidence(f"Row {rows[logs.argmin()] + 1:,} is impossible under this network.")
         check_possible(logs.min())
         places = (rows[:, None] * repeats + np.arange(repeats)).ravel()
         codes[:, places] = states

@@ -12,6 +12,7 @@ from bayesloom.inference.continuous.elimination import (
     eliminate,
     invert,
     new_work,
+    observe,
     substitute,
 )
 from bayesloom.inference.continuous.equations import Equations
@@ -50,25 +51,27 @@ class Outputs(NamedTuple):
 
 @kernel
 def sweep(equations: Equations, system: System, cases: Cases, out: Outputs, start: int, end: int) -> None:
-    work, case = new_work(equations, system), np.empty(len(cases.values))
+    work, case = new_work(equations, system, end - start), np.empty(len(cases.values))
     states, no_shocks = np.zeros(len(cases.codes), np.int64), np.empty(0)
-    deviations = np.empty(len(cases.values))
+    deviations, fresh = np.empty(len(cases.values)), True
     for row in range(start, end):
         _load(equations, system, cases.values, row, case)
-        entry, so_far = 0, 0.0
-        for axis in range(len(system.scope)):
-            entry = entry * system.sizes[axis] + max(cases.codes[system.scope[axis], row], 0)
+        fresh |= observe(system, work, case)
+        entry, so_far = _first_entry(system, cases.codes, row), 0.0
         while entry >= 0 and not cases.stop[0]:
             share = cases.shares[entry, row] if len(cases.shares) else 1.0
             if share > 0:
-                _select(equations, system, cases.codes, row, states, work.combinations)
-                log_density, certain = eliminate(equations, cases.parameters, system, work, case, cases.stop)
+                fresh |= _select(equations, system, cases.codes, row, states, work.combinations)
+                log_density, certain = eliminate(
+                    equations, cases.parameters, system, work, case, fresh, cases.stop
+                )
                 if len(out.log_densities):
                     out.log_densities[entry, row] = log_density + certain * cases.bonus
                 if len(out.means) or len(out.tallies):
                     substitute(system, work, no_shocks)
-                    invert(system, work, cases.stop)
-                so_far += share
+                    if fresh:
+                        invert(system, work, cases.stop)
+                so_far, fresh = so_far + share, False
                 if len(out.means):
                     _mix(system, work, share / so_far, out, row)
                 if len(out.tallies):
@@ -82,13 +85,14 @@ def draw(equations: Equations, system: System, cases: Cases, shocks: Floats, sta
 
     Each draw has a complete row of codes, and runs of draws share a row of values.
     """
-    work, case = new_work(equations, system), np.empty(len(cases.values))
+    work, case = new_work(equations, system, end - start), np.empty(len(cases.values))
     states, repeats = np.zeros(len(cases.codes), np.int64), len(shocks) // cases.values.shape[1]
     for row in range(start, end):
         changed = _select(equations, system, cases.codes, row, states, work.combinations)
         if changed or row % repeats == 0:
             _load(equations, system, cases.values, row // repeats, case)
-            eliminate(equations, cases.parameters, system, work, case, cases.stop)
+            fresh = observe(system, work, case) or changed
+            eliminate(equations, cases.parameters, system, work, case, fresh, cases.stop)
         for place in range(len(system.unknowns)):
             shocks[row, place] *= not equations.poisson[system.unknowns[place]]
         substitute(system, work, shocks[row])
@@ -107,7 +111,7 @@ def _load(equations: Equations, system: System, values: Floats, row: int, case: 
             case[equations.parents[term]] = values[equations.parents[term], row]
 
 
-@kernel
+@kernel(borrowed=True)
 def _select(
     equations: Equations, system: System, codes: Codes, row: int, states: Ints, combinations: Ints
 ) -> bool:
@@ -123,7 +127,16 @@ def _select(
     return changed
 
 
-@kernel
+@kernel(borrowed=True)
+def _first_entry(system: System, codes: Codes, row: int) -> int:
+    """The entry of the scope that has the row's states, and the first state for each gap."""
+    entry = 0
+    for axis in range(len(system.scope)):
+        entry = entry * system.sizes[axis] + max(codes[system.scope[axis], row], 0)
+    return entry
+
+
+@kernel(borrowed=True)
 def _advance(system: System, codes: Codes, row: int, states: Ints, entry: int) -> int:
     """Turn the states of the row's gaps like an odometer. Returns the new entry, or −1 back at zero."""
     stride = 1
@@ -139,7 +152,7 @@ def _advance(system: System, codes: Codes, row: int, states: Ints, entry: int) -
     return -1
 
 
-@kernel
+@kernel(borrowed=True)
 def _mix(system: System, work: Work, share: float, out: Outputs, row: int) -> None:
     """Blend one more component into a row's means and variances, as `share` of the mixture so far."""
     for index in range(len(system.nodes)):
@@ -154,7 +167,7 @@ def _mix(system: System, work: Work, share: float, out: Outputs, row: int) -> No
             out.means[node, row], out.variances[node, row] = mean, variance
 
 
-@kernel
+@kernel(borrowed=True)
 def _tally(
     equations: Equations,
     system: System,
