@@ -1,0 +1,170 @@
+"""Classifiers: accuracy on the public tables and texts, and speed beside scikit-learn and bnlearn."""
+
+import gzip
+import json
+import tempfile
+import time
+import warnings
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer, TfidfVectorizer
+from sklearn.model_selection import StratifiedKFold
+from sklearn.naive_bayes import CategoricalNB, ComplementNB, GaussianNB, MultinomialNB
+from sklearn.pipeline import make_pipeline
+
+import bayesloom as bl
+from bayesloom.classifiers.catalog import classifier_named
+from benchmarks.harness import CORPUS, case, duration, ratio, rscript, timed, versus
+
+MODELS = ["auto", "naive", "tan", "kdb", "aode", "ban", "multinet", "gbn", "gaussian", "robust"]
+
+
+@cache
+def tables():
+    """Each table's features and labels, with the columns that its source declares numeric as numbers."""
+    found = {}
+    for file, columns in json.loads((CORPUS / "tables/columns.json").read_text()).items():
+        if not file.startswith("adult-test"):
+            frame = pd.read_csv(CORPUS / "tables" / file, dtype=str, na_values=["?"], keep_default_na=False)
+            labels = frame.pop(columns["target"]).to_numpy(str)
+            found[file.split(".")[0]] = frame.astype(dict.fromkeys(columns["numeric"], float)), labels
+    return found
+
+
+def cross_validated(model, features, labels):
+    """The mean accuracy and log loss over the five folds, and the seconds spent fitting and predicting."""
+    scores, seconds = [], 0.0
+    with warnings.catch_warnings(action="ignore"):  # of rare classes, and of categories that a fold lacks
+        for train, test in StratifiedKFold(5, shuffle=True, random_state=0).split(features, labels):
+            seen, unseen = features.iloc[train], features.iloc[test]
+            start = time.perf_counter()
+            fitted = clone(model).fit(seen, labels[train])
+            probabilities = fitted.predict_proba(unseen)
+            seconds += time.perf_counter() - start
+            own = (probabilities * (fitted.classes_ == labels[test, None])).sum(axis=1)
+            right = fitted.classes_[probabilities.argmax(axis=1)] == labels[test]
+            scores.append((right.mean(), -np.log(np.maximum(own, 1e-15)).mean()))
+    return (*np.mean(scores, axis=0), seconds)
+
+
+@case("Classifiers: accuracy on 25 tables", [*MODELS, "random forest"])
+def accuracy(name):
+    """Means over the tables of `StratifiedKFold(5, shuffle=True, random_state=0)`, with default options.
+
+    The random forest has 100 trees, both cores and one-hot columns, whose making is not timed.
+    """
+    forest = name == "random forest"
+    model = RandomForestClassifier(random_state=0, n_jobs=-1) if forest else classifier_named(name)
+    prepared = {table: (pd.get_dummies(X, dtype=float) if forest else X, y) for table, (X, y) in tables().items()}
+    cross_validated(model, *prepared["crx"])  # loads the kernels
+    results = np.array([cross_validated(model, *table) for table in prepared.values()])
+    return {
+        "class": type(model).__name__,
+        "accuracy": f"{results[:, 0].mean():.2%}",
+        "log loss": f"{results[:, 1].mean():.3f}",
+        "total time": duration(results[:, 2].sum()),
+    }
+
+
+PAIRS = {
+    "GaussianNB": (bl.NaiveBayes(), GaussianNB()),
+    "CategoricalNB": (bl.NaiveBayes(), CategoricalNB()),
+    "LDA": (bl.GaussianBayes("shared"), LinearDiscriminantAnalysis(solver="lsqr")),
+    "QDA": (bl.GaussianBayes("full"), QuadraticDiscriminantAnalysis()),
+}
+
+
+def rows_for(peer, rows):
+    """Five classes in 50 dimensions: normal, or for CategoricalNB cut into five levels."""
+    rng = np.random.default_rng(0)
+    labels = rng.integers(5, size=rows)
+    features = rng.standard_normal((rows, 50))
+    features += 0.2 * rng.standard_normal((5, 50))[labels]
+    return np.clip(features + 2.5, 0, 4).astype(np.int64) if peer == "CategoricalNB" else features, labels
+
+
+@case("Classifiers: 1,000,000 rows of 50 features", PAIRS)
+def large(peer):
+    """`fit` and `predict_proba` on a NumPy array, with default options. Probabilities agree within 0.01."""
+    X, y = rows_for(peer, 1_000_000)
+    times, answers = [], []
+    for model in map(clone, PAIRS[peer]):
+        model.fit(X[:50_000], y[:50_000]).predict_proba(X[:50_000])
+        fitting, _ = timed(lambda: model.fit(X, y), budget=1, warm=False)  # noqa: B023
+        predicting, answer = timed(lambda: model.predict_proba(X), budget=1, warm=False)  # noqa: B023
+        times.append((fitting, predicting, fitting + predicting))
+        answers.append(answer)
+    assert np.abs(answers[0] - answers[1]).max() < 0.01
+    cells = {}
+    for step, ours, theirs in zip(("fit", "predict", "both"), *times, strict=True):
+        cells |= {step: duration(ours), f"scikit-learn {step}": duration(theirs), f"{step} ratio": ratio(theirs, ours)}
+    return cells
+
+
+@case("Classifiers: one row", [f"{peer}, {kind}" for kind in ("array", "frame") for peer in PAIRS])
+def one_row(item):
+    """`predict_proba` on one row of 50 features, as a NumPy array or a pandas frame."""
+    peer, kind = item.split(", ")
+    X, y = rows_for(peer, 100_000)
+    X = pd.DataFrame(X).add_prefix("x") if kind == "frame" else X
+    row, models = X[:1], [clone(model).fit(X, y) for model in PAIRS[peer]]
+    (ours, answer), (theirs, expected) = (timed(lambda m=m: m.predict_proba(row), budget=0.1) for m in models)
+    assert np.abs(answer - expected).max() < 0.01
+    return versus(ours, {"scikit-learn": theirs})
+
+
+@case("Classifiers: fitting a TAN", ["alarm"])
+def tan(name):
+    """500,000 sampled rows in a frame of categories, against `tree.bayes` and `bn.fit`. The trees are the same."""
+    frame, target = bl.sample(bl.load(CORPUS / f"networks/{name}.bif.gz"), 500_000), "INTUBATION"
+    ours, model = timed(lambda: bl.TAN().fit(frame, target))
+    with tempfile.TemporaryDirectory() as folder:
+        frame.write_csv(path := Path(folder, "rows.csv"))
+        theirs, arcs = rscript(
+            f"""d <- read.csv("{path}", colClasses = "factor")
+            seconds <- system.time({{g <- tree.bayes(d, "{target}"); bn.fit(g, d, method = "bayes")}})[["elapsed"]]
+            cat(sprintf('[%f, "%s"]', seconds, paste(arcs(g)[, 1], arcs(g)[, 2], collapse = ",")))"""
+        )
+    assert {frozenset(arc.split()) for arc in arcs.split(",")} == set(map(frozenset, model.network_.dag.arcs))
+    return versus(ours, {"bnlearn": theirs})
+
+
+def documents(file):
+    with gzip.open(CORPUS / "text" / file, "rt") as lines:
+        labels, texts = zip(*(line.rstrip("\n").split("\t", 1) for line in lines), strict=True)
+    return list(texts), np.array(labels)
+
+
+WORD = r"\w+"
+TEXT_PAIRS = {
+    "defaults": (
+        bl.TextNB(),
+        make_pipeline(
+            TfidfVectorizer(token_pattern=WORD, ngram_range=(1, 2), sublinear_tf=True, use_idf=False),
+            TfidfTransformer(norm=None),
+            ComplementNB(alpha=0.5),
+        ),
+    ),
+    "multinomial": (
+        bl.TextNB("multinomial"),
+        make_pipeline(CountVectorizer(token_pattern=WORD), MultinomialNB(alpha=0.1)),
+    ),
+}
+
+
+@case("Classifiers: text", [f"{corpus}, {kind}" for corpus in ("20newsgroups", "reuters-r8") for kind in TEXT_PAIRS])
+def text(item):
+    """From raw training and test strings to predictions, beside the pipeline that computes the same likelihoods."""
+    corpus, kind = item.split(", ")
+    (seen, labels), (unseen, truth) = documents(f"{corpus}-train.tsv.gz"), documents(f"{corpus}-test.tsv.gz")
+    model, pipeline = TEXT_PAIRS[kind]
+    ours, answer = timed(lambda: clone(model).fit(seen, labels).predict(unseen))
+    theirs, expected = timed(lambda: clone(pipeline).fit(seen, labels).predict(unseen), budget=0, warm=False)
+    assert (answer == expected).mean() > 0.97  # ComplementNB leaves out the class priors
+    return {"accuracy": f"{(answer == truth).mean():.2%}", **versus(ours, {"scikit-learn": theirs})}

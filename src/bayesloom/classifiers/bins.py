@@ -1,0 +1,80 @@
+"""Cutting numeric features into bins, or taking categories that are numbers as numbers."""
+
+import math
+from collections.abc import Container, Sequence
+from typing import Any
+
+import numpy as np
+
+from bayesloom.classifiers.base import check_count
+from bayesloom.classifiers.examples import Examples
+from bayesloom.data.variable import Variable, Variables
+from bayesloom.errors import check_choice
+from bayesloom.runtime.threads import in_threads
+from bayesloom.stats.binning import Edges, binned_variable, mdl_edges, quantile_edges
+from bayesloom.stats.histogram import Histogram, histograms
+
+EDGE_ROWS = 20_000  # edges are chosen on a sample of this many rows
+_CELLS = 512
+
+
+def class_histograms(examples: Examples, names: Sequence[str]) -> list[Histogram]:
+    if not names:
+        return []
+    found = histograms(examples.sample(EDGE_ROWS).source, names, examples.target.name)
+    return list(map(_coarse, found))
+
+
+def _coarse(histogram: Histogram) -> Histogram:
+    """Fewer cells to try cuts between. They are finest in the tails, where rare classes lie."""
+    cells = len(histogram.lows)
+    if cells <= _CELLS:
+        return histogram
+    starts = np.unique((cells * np.sin(np.linspace(0, math.pi / 2, _CELLS, endpoint=False)) ** 2).astype(int))
+    highs = histogram.highs[np.append(starts[1:], cells) - 1]
+    return Histogram(histogram.lows[starts], highs, np.add.reduceat(histogram.weights, starts))
+
+
+def edges_for(histogram: Histogram, bins: Any) -> Edges:
+    """`bins` is a number of quantile bins, "mdl", or "auto": the cuts of "mdl", and more within its wide bins."""
+    if not isinstance(bins, str):
+        return quantile_edges(histogram, bins)
+    edges = mdl_edges(histogram)
+    if bins == "mdl" or not len(histogram.lows):
+        return edges
+    running = np.append(0, np.cumsum(histogram.weights.sum(axis=1)))
+    even = np.array(quantile_edges(histogram, AUTO[0])[1:-1])
+    shares, taken = (running[np.searchsorted(histogram.lows, cuts)] / running[-1] for cuts in (even, edges))
+    apart = np.abs(shares[:, None] - taken).min(axis=1) > AUTO[1] / AUTO[0]
+    return tuple(sorted({*edges, *even[apart].tolist()}))
+
+
+AUTO = [5, 0.5]
+
+
+def check_bins(bins: Any) -> None:
+    if isinstance(bins, str):
+        check_choice("way to choose bins", bins, ("auto", "mdl"))
+    else:
+        check_count("bins", bins, 1)
+
+
+def all_binned(examples: Examples, bins: Any, found: Sequence[Histogram] | None = None) -> Examples:
+    """The examples with every continuous feature cut. `found` are those features' `class_histograms`."""
+    check_bins(bins)
+    names = examples.features.continuous.names
+    edges = in_threads(
+        lambda histogram: edges_for(histogram, bins), found or class_histograms(examples, names), 1
+    )
+    cut = dict(zip(names, map(binned_variable, names, edges), strict=True))
+    return examples.recoded(Variables(cut.get(v.name, v) for v in examples.features)) if cut else examples
+
+
+def is_numeric(variable: Variable) -> bool:
+    """Whether a column holds numbers, however few."""
+    return all(type(state) in (int, float) for state in variable.states)
+
+
+def as_numbers(features: Variables, but: Container[str]) -> Variables:
+    """The features, with those that hold numbers made continuous."""
+    return Variables(Variable(v.name) if is_numeric(v) and v.name not in but else v for v in features)

@@ -1,0 +1,84 @@
+"""What a text classifier takes: strings, a matrix of counts, or a table with a column of text."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy.sparse import csr_array, issparse
+from sklearn.utils import check_array
+
+from bayesloom.data.adapters import as_frame, is_a
+from bayesloom.data.columns import Request
+from bayesloom.data.files import Files, is_path
+from bayesloom.data.opening import column_names, is_dask
+from bayesloom.data.options import Reading, reading_of
+from bayesloom.errors import DataError, listing, unknown_variable
+
+Documents: TypeAlias = list[str] | csr_array
+
+
+def is_table(X: Any) -> bool:
+    """Whether this has named columns with text. A list of strings is documents, and a frame of numbers counts."""
+    if issparse(X) or isinstance(X, list | tuple):
+        return False
+    if is_a(X, "pandas"):
+        return not all(dtype.kind in "biuf" for dtype in X.dtypes)
+    return isinstance(X, Reading | Mapping) or hasattr(X, "columns") or is_path(X)
+
+
+def frames_of(table: Any) -> Iterator[Any]:
+    """A table's rows a part at a time, with cells as they are written."""
+    reading = reading_of(table)
+    if is_path(reading.table):
+        files = Files(reading.table, reading)
+        request = Request(dict.fromkeys(files.names, "labels"), keep=True)
+        yield from (frame for frame, _ in files.frames(request))
+    elif is_dask(reading.table):
+        yield from (part.compute() for part in reading.table.partitions)
+    else:
+        yield as_frame(reading.table)
+
+
+def text_column(table: Any, column: str | None, others: Iterable[Any]) -> str:
+    """The name of the column of text: the one given, or the only one that is not among the `others`."""
+    present = column_names(table)
+    if column is not None and column not in present:
+        raise unknown_variable(column, present)
+    taken = [name for name in others if isinstance(name, str)]
+    names = [column] if column else [name for name in present if name not in taken]
+    if len(names) != 1:
+        raise DataError(
+            f"Say which of {listing(present)} holds the text, with column=NAME (--model text:column=NAME)."
+        )
+    return names[0]
+
+
+def as_documents(X: Any) -> Documents:
+    """Strings, of which None and NaN are empty; or a sparse matrix of counts without repeated entries."""
+    if hasattr(X, "__array__") and not hasattr(X, "to_list"):
+        X = np.asarray(X)
+    if getattr(X, "ndim", 1) == 1:
+        if not isinstance(X, Iterable):
+            raise DataError(
+                f"Documents are a list of strings or a matrix of counts, not this {type(X).__name__}."
+            )
+        X = X.to_list() if hasattr(X, "to_list") else list(X)
+        if all(isinstance(text, str) or _is_gap(text) for text in X):
+            return [text if isinstance(text, str) else "" for text in X]
+        if any(isinstance(text, str | bytes) for text in X):
+            odd = next(text for text in X if not (isinstance(text, str) or _is_gap(text)))
+            raise DataError(f"A document must be a string, not this {type(odd).__name__}.")
+    try:
+        numbers = check_array(X, accept_sparse="csr", dtype=np.float64, ensure_non_negative=True)
+    except ValueError as error:
+        raise DataError(" ".join(str(error).split())) from error
+    matrix = csr_array(numbers, copy=True)
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    return matrix
+
+
+def _is_gap(cell: Any) -> bool:
+    return cell is None or (
+        np.ndim(cell) == 0 and not isinstance(cell, bytes) and str(cell) in ("nan", "<NA>")
+    )

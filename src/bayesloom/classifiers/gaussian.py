@@ -1,0 +1,83 @@
+"""Gaussian classes: nearest mean, and linear and quadratic discriminant analysis."""
+
+from typing import Any
+
+from bayesloom.classifiers.base import check_amount
+from bayesloom.classifiers.bins import as_numbers
+from bayesloom.classifiers.densities import Density, product
+from bayesloom.classifiers.examples import Examples
+from bayesloom.classifiers.gaussians import FORMS, Gaussians, fit_gaussians
+from bayesloom.classifiers.naive import naive_tables
+from bayesloom.classifiers.tabular import IncrementalClassifier
+from bayesloom.data.options import Kinds
+from bayesloom.decisions.gaussians import Discriminants, GaussianClasses
+from bayesloom.errors import check_choice, listing
+from bayesloom.runtime.arrays import Floats
+
+
+class GaussianBayes(IncrementalClassifier):
+    """Numeric features that are jointly normal within each class. Categories stand beside them, as in naive Bayes.
+
+    covariance: "spherical" is one shared σ²I, so the nearest mean wins; "shared" is one matrix, so the
+        boundaries are linear; with "diagonal" and "full" each class has its own, so they are quadratic.
+    shrinkage: from 0 to 1, how far a class's covariance is drawn toward the pooled one, and that toward its
+        own diagonal. "auto" is a prior worth a few rows, which fades as rows grow.
+
+    >>> model = bl.GaussianBayes("shared", shrinkage=0).fit([[-1], [1], [1], [3]], ["a", "a", "b", "b"])
+    >>> model.predict([[0.9], [1.1]]).tolist(), model.discriminants_.linear.round(3).tolist()
+    (['a', 'b'], [[0.0], [2.0]])
+    """
+
+    def __init__(
+        self,
+        covariance: str = "full",
+        *,
+        shrinkage: float | str = "auto",
+        priors: Any = None,
+        kinds: Kinds | None = None,
+    ) -> None:
+        self.covariance = covariance
+        self.shrinkage = shrinkage
+        self.priors = priors
+        self.kinds = kinds
+
+    def _learn(self, examples: Examples) -> Density:
+        check_choice("covariance", self.covariance, FORMS)
+        check_amount("shrinkage", self.shrinkage, most=1)
+        features = as_numbers(examples.features, but=examples.declared)
+        parts: list[Density] = []
+        if len(features.continuous):
+            parts.append(
+                fit_gaussians(examples.recoded(features.continuous), self.covariance, self.shrinkage)
+            )
+        if len(features.discrete):
+            parts.append(naive_tables(examples.recoded(features.discrete), "auto"))
+        return product(features, parts)
+
+    @property
+    def _gaussians(self) -> Gaussians:
+        density = self._fitted().density_
+        if not isinstance(density, Gaussians):
+            names = listing(density.variables.discrete.names)
+            raise AttributeError(
+                f"The classes are not Gaussians alone, since {names} are categories. See network_."
+            )
+        return density
+
+    @property
+    def means_(self) -> Floats:
+        """(classes, features)."""
+        return self._gaussians.means
+
+    @property
+    def covariances_(self) -> Floats:
+        """(classes, features, features), whatever the form."""
+        return self._gaussians.covariances
+
+    @property
+    def discriminants_(self) -> Discriminants:
+        """For each class, log(prior × density) at x is `x @ quadratic @ x + linear @ x + constant`."""
+        names, states = self._gaussians.variables.names, self.classes_.tolist()
+        return GaussianClasses(
+            states, names, self.class_prior_, self.means_, self.covariances_
+        ).discriminants()

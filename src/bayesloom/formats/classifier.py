@@ -1,0 +1,104 @@
+"""Classifiers in the native format: their options, and the fields of the fitted parts. No code is stored."""
+
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from bayesloom.classifiers.bags import Bags
+from bayesloom.classifiers.catalog import CLASSIFIERS
+from bayesloom.classifiers.densities import Average, ByClass, Product
+from bayesloom.classifiers.features import Features
+from bayesloom.classifiers.gaussians import Gaussians
+from bayesloom.classifiers.mixtures import Mixtures
+from bayesloom.classifiers.naive import Poissons
+from bayesloom.classifiers.pooling import Member, Pool
+from bayesloom.classifiers.tables import Tables
+from bayesloom.classifiers.vocabulary import Vocabulary
+from bayesloom.data.variable import Variables
+from bayesloom.errors import FormatError
+from bayesloom.formats.documents import from_document, to_document
+from bayesloom.model.network import BayesNet
+from bayesloom.stats.moments import Moments
+
+_CLASSIFIERS = {kind.__name__: kind for kind in CLASSIFIERS.values()}
+_DENSITIES = (Tables, Gaussians, Poissons, Mixtures, Product, Average, ByClass, Pool)
+_PARTS = {kind.__name__: kind for kind in (*_DENSITIES, Member, Moments, Features, Bags, Vocabulary)}
+
+
+def to_state(classifier: Any) -> dict[str, Any]:
+    name = type(classifier).__name__
+    if _CLASSIFIERS.get(name) is not type(classifier):
+        raise FormatError(f"Only Bayesloom's own classifiers can be saved, not a {name}. Use pickle for it.")
+    if not (fitted := {field: value for field, value in vars(classifier).items() if field.endswith("_")}):
+        raise FormatError(f"This {name} is not fitted yet, so there is nothing to save.")
+    return {"classifier": name, "options": classifier.get_params(), "fitted": _packed_all(fitted)}
+
+
+def _packed_all(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: _packed(value) for name, value in values.items()}
+
+
+def _packed(value: Any) -> Any:
+    """Each part becomes a mapping with one key, which names its kind."""
+    match value:
+        case list():
+            return list(map(_packed, value))
+        case dict():
+            return {"mapping": _packed_all(value)}
+        case Variables():
+            return {"variables": list(value)}
+        case BayesNet():
+            return {"network": to_document(value)}
+        case csr_array():
+            return {"sparse": [value.shape, value.data, value.indices, value.indptr]}
+        case _ if is_dataclass(value):
+            return {
+                type(value).__name__: _packed_all({f.name: getattr(value, f.name) for f in fields(value)})
+            }
+    return value
+
+
+def from_state(state: Any) -> Any:
+    try:
+        classifier = _CLASSIFIERS[state["classifier"]](**state["options"])
+        shared: dict[Any, Variables] = {}
+        vars(classifier).update(
+            {name: _unpacked(value, shared) for name, value in state["fitted"].items() if name.endswith("_")}
+        )
+        _try_out(classifier)
+    except (ArithmeticError, AssertionError, AttributeError, LookupError, TypeError, ValueError) as error:
+        raise FormatError(f"This is no valid classifier: {str(error).rstrip('.')}.") from error
+    return classifier
+
+
+def _unpacked(value: Any, shared: dict[Any, Variables]) -> Any:
+    """Equal `Variables` become one object, as they were, which spares recoding rows between parts."""
+    if isinstance(value, list):
+        return [_unpacked(item, shared) for item in value]
+    if not isinstance(value, dict):
+        return value
+    [(kind, content)] = value.items()
+    match kind:
+        case "variables":
+            return shared.setdefault(tuple(content), Variables(content))
+        case "network":
+            return from_document(content)
+        case "sparse":
+            matrix = csr_array(tuple(content[1:]), content[0], np.float64)
+            matrix.check_format(full_check=True)
+            return matrix
+    parts = {name: _unpacked(part, shared) for name, part in content.items()}
+    return parts if kind == "mapping" else _PARTS[kind](**parts)
+
+
+def _try_out(classifier: Any) -> None:
+    """Score a blank case, so that parts that do not fit together fail now."""
+    if not hasattr(classifier, "bags_"):
+        classifier.explain({})
+    elif classifier.vocabulary_ and len(classifier.vocabulary_.links) != classifier.n_features_in_:
+        raise ValueError("the vocabulary and the counts differ in length")
+    else:
+        classifier.explain("" if classifier.vocabulary_ else csr_array((1, classifier.n_features_in_)))
