@@ -20,7 +20,7 @@ _TYPE = re.compile(r"\btype\s+discrete\s*\[\s*(\d{1,9})\s*\]$")
 _KEYWORD = r"(?!(?:network|variable|probability|property|type|discrete|default|table)$)"
 # What aGrUM's reader takes, which is the strictest. To it, 1e3 is a number and no state.
 _NAME = rf"{_KEYWORD}(?:[A-Za-z_]|[0-9]+[A-DF-Za-df-z_])[A-Za-z0-9_.\-]*"
-_HAZARDS = r"[;{}/]|v(?=ariable)|p(?=robability)"
+_HAZARDS = '[";{}/]|v(?=ariable)|p(?=robability)'
 DIALECT = Dialect("BIF", node=_NAME, state=rf"{_NAME}|-?[0-9]+", comment="// {}")
 
 

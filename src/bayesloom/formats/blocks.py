@@ -4,12 +4,13 @@ Comments are dropped and each string is swapped for a short word such as `"7"`. 
 with `str.split`, a whole table at a time, which is what lets Python keep up with parsers written in C++.
 """
 
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from bayesloom.errors import FormatError
-from bayesloom.formats.limits import check_nesting
+from bayesloom.formats.limits import MOST_NESTING, check_nesting
 from bayesloom.formats.locating import Misread, line_at
 from bayesloom.formats.numerals import words
 from bayesloom.runtime.files import to_text
@@ -96,12 +97,13 @@ def _unescape(match: re.Match[str]) -> str:
     return chr(int(match[1][1:], 16)) if match[1][0] == "u" else _ESCAPED.get(match[1], "")
 
 
-def quoted(text: object, hazards: str = "") -> str:
+def quoted(text: object, hazards: str = "(?!)") -> str:
     """A string on one line. Characters that match `hazards` would upset other readers, so go by number."""
-    inner = str(text).translate({ord(character): f"\\{letter}" for letter, character in _ESCAPED.items()})
-    if hazards:
-        inner = re.sub(rf'\\"|{hazards}', lambda found: f"\\u{ord(found[0][-1]):04x}", inner)
-    return f'"{inner}"'
+
+    def escape(found: re.Match[str]) -> str:
+        return f"\\u{ord(found[0]):04x}" if found[1] else json.dumps(found[0])[1:-1]
+
+    return '"' + re.sub(rf'({hazards})|["\\\n\r\t]', escape, str(text)) + '"'
 
 
 def _parse(text: str) -> Block:
@@ -109,9 +111,9 @@ def _parse(text: str) -> Block:
         (Block("", 1), [])
     ]  # the open blocks, and the parts of their bodies
     line = 1
-    pieces = text.split("}")
+    pieces = text.split("}", text.count("{") + 1)  # the bounds only save memory: past them is an error
     for count, piece in enumerate(pieces, 1):
-        *openings, tail = piece.split("{")
+        *openings, tail = piece.split("{", MOST_NESTING + 1)
         for opening in openings:
             before, semicolon, header = opening.rpartition(";")
             line += opening.count("\n")

@@ -29,10 +29,13 @@ def not_chance(kind: str) -> str:
     return f"is a {kind} node, and a Bayesian network holds only chance nodes"
 
 
-def incomplete(name: str, fault: str) -> FormatError:
-    return FormatError(
-        f"{name!r} {fault}. The graph alone can be read with load_structure, and given to fit."
-    )
+class Incomplete(FormatError):
+    """A node's probabilities are unknown or absent."""
+
+    def __init__(self, name: str, fault: str) -> None:
+        super().__init__(
+            f"{name!r} {fault}. The graph alone can be read with load_structure, and given to fit."
+        )
 
 
 @dataclass(slots=True)
@@ -49,16 +52,8 @@ class Declared:
     position: tuple[float, float] | None = None
     build: Callable[["Declared"], Node] | None = None
     source: str = ""  # the text that `build` reads, from `line` on
+    compact: bool = False  # it may be a noisy-MAX node, whose table is never made
     refusal: str = ""  # why no Bayesian network can hold it, as the rest of a sentence about it
-
-
-def _built(node: Declared) -> Node:
-    with at_line(node.line, node.source):
-        if node.refusal:
-            raise FormatError(f"{node.name!r} {node.refusal}.")
-        if node.build is None:
-            raise incomplete(node.name, "has no probabilities")
-        return node.build(node)
 
 
 @dataclass
@@ -87,6 +82,7 @@ class Draft:
         if node.build is not None:
             raise FormatError(f"{node.name!r} has two tables.")
         node.parents, node.line, node.build, node.source = family[1:], line, build, source
+        node.compact = "function" in source
 
     def __getitem__(self, name: str) -> Declared:
         if name not in self.nodes:
@@ -122,7 +118,7 @@ class Draft:
         """
         shape, count = self.shape(node), len(node.states)
         if not values.size:
-            raise incomplete(node.name, "has no probabilities")
+            raise Incomplete(node.name, "has no probabilities")
         if values.size != (needed := math.prod(shape) * count):
             raise FormatError(
                 f"The table of {node.name!r} has {values.size:,} numbers, and needs {needed:,}."
@@ -145,7 +141,7 @@ class Draft:
             states = [self[parent].states[code] for parent, code in zip(node.parents, row, strict=True)]
             given = condition(node.parents, states)
             if unknown[row]:
-                raise incomplete(node.name, f"has unknown or missing probabilities{given}")
+                raise Incomplete(node.name, f"has unknown or missing probabilities{given}")
             raise FormatError(
                 f"The probabilities of {node.name!r}{given} are {listing(rows[row].tolist())} and sum to "
                 f"{sums[row]:.6g}; they must not be negative, and sum to 1."
@@ -189,15 +185,18 @@ class Draft:
         self._check_declarations()
         return DAG.from_parents({name: node.parents for name, node in self.nodes.items()})
 
-    def network(self) -> BayesNet:
+    def network(self, blanks: bool = False) -> BayesNet:
+        """With `blanks`, a table whose probabilities are unknown or absent is uniform."""
         self._check_declarations()
         # Refusals come first, since they explain whatever else is wrong with their children.
         nodes = [node for node in self.nodes.values() if node.refusal] or list(self.nodes.values())
+        self._check_size()
         built, faults = [], {}
         with progress("Reading", len(nodes)) as advance, np.errstate(all="ignore"):
             for node in nodes:
                 try:
-                    built.append(_built(node))
+                    with at_line(node.line, node.source):
+                        built.append(self._built(node, blanks))
                 except FormatError as error:
                     faults[node.name] = error
                     if len(faults) > _MOST_FAULTS:
@@ -219,6 +218,27 @@ class Draft:
         if self._rescaled:
             warn(f"Some rows of {listing(self._rescaled)} did not sum to 1, and were rescaled.")
         return net
+
+    def _built(self, node: Declared, blanks: bool) -> Node:
+        if node.refusal:
+            raise FormatError(f"{node.name!r} {node.refusal}.")
+        try:
+            if node.build is None:
+                raise Incomplete(node.name, "has no probabilities")
+            return node.build(node)
+        except Incomplete:
+            if not blanks or not node.states:
+                raise
+            return self.table(node, np.full((*self.shape(node), len(node.states)), 1 / len(node.states)))
+
+    def _check_size(self) -> None:
+        entries = 0
+        for node in self.nodes.values():
+            if not node.compact:
+                entries += math.prod(
+                    [len(self.nodes[name].states) or 1 for name in (*node.parents, node.name)]
+                )
+                check_entries(entries, f"The table of {node.name!r}")
 
     def _check_declarations(self) -> None:
         if not self.nodes:

@@ -10,10 +10,11 @@ from bayesloom.formats.graphs import graph_of
 def dot(model: object) -> str:
     """The nodes keep their names, so that programs can read the graph as well as draw it."""
     dag = graph_of(model)
+    ids = {node: quoted(node, hazards=r"\x00|^%") for node in dag}
     # Graphviz expands HTML entities in labels, and a node's name is its label by default.
-    labels = {node: f" [label={quoted(html.escape(node, quote=False))}]" for node in dag if "&" in node}
-    nodes = [f"  {quoted(node)}{labels.get(node, '')};" for node in dag]
-    arcs = [f"  {quoted(parent)} -> {quoted(child)};" for parent, child in dag.arcs]
+    labels = {node: f" [label={html.escape(ids[node], quote=False)}]" for node in dag if "&" in node}
+    nodes = [f"  {ids[node]}{labels.get(node, '')};" for node in dag]
+    arcs = [f"  {ids[parent]} -> {ids[child]};" for parent, child in dag.arcs]
     return "\n".join(["digraph {", *nodes, *arcs, "}", ""])
 
 

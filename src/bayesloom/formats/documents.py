@@ -1,7 +1,7 @@
 """The schema of the native format: a record for each kind of model and node. See docs/native-format.md."""
 
 from itertools import chain
-from typing import Any, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias
 
 import msgspec
 import numpy as np
@@ -18,7 +18,8 @@ from bayesloom.model.network import Annotation, BayesNet
 from bayesloom.model.node import Node
 from bayesloom.model.table import Table
 
-Scalar: TypeAlias = str | int | float | bool | dict[str, str]  # the last is {"$float": "inf"}
+Infinite: TypeAlias = Annotated[dict[Literal["$float"], str], msgspec.Meta(min_length=1)]
+Scalar: TypeAlias = str | int | float | bool | Infinite
 
 
 class Record(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
@@ -28,7 +29,7 @@ class Record(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
 class VariableRecord(Record):
     name: str
     states: list[Scalar]
-    edges: list[float | dict[str, str]] | None = None
+    edges: list[float | Infinite] | None = None
 
 
 class NodeRecord(Record, tag_field="kind", kw_only=True):
@@ -41,7 +42,7 @@ class NodeRecord(Record, tag_field="kind", kw_only=True):
 class DiscreteRecord(NodeRecord):
     name: str
     states: list[Scalar]
-    edges: list[float | dict[str, str]] | None = None
+    edges: list[float | Infinite] | None = None
     parents: list[str] = []
 
 

@@ -17,7 +17,7 @@ from bayesloom.model.node import Node
 
 _BANNER = re.compile(r"(?:belief\s+)?network\b[ \t]*(.*)\s*")  # need not have a block of its own
 _TYPE = re.compile(r"type\s*[:=]?\s*(?:is\s+)?discrete\s*\[\s*(\d{1,9})\s*\]")
-_HAZARDS = "[{}]"
+_HAZARDS = '["{}]'
 DIALECT = Dialect(
     "DSC", node=f"(?!(?:node|probability)$){IDENTIFIER}", state=r'[^\x00-\x1f"\\,;{}()/=]+', comment="// {}"
 )

@@ -151,7 +151,7 @@ def _parser() -> Lark:
 
 
 def evaluate(text: str, name: str, parents: Mapping[str, Sequence[object]]) -> Linear:
-    """Read the equation of the node `name`. `parents` holds the states of each, or none if it is continuous."""
+    """Read the equation of the node `name`. `parents` gives their states; continuous ones have none."""
     try:
         return _linear(_Evaluator(parents).transform(_parser().parse(text)))
     except (LarkError, FormatError) as error:

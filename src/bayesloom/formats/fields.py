@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -57,5 +57,5 @@ def scopes_and_sizes(flat: Flat) -> tuple[list[list[int]], Ints]:
         flat.scopes.tolist(),
         flat.cardinalities.tolist(),
     )
-    scopes = [members[start:stop] for start, stop in zip(starts, starts[1:], strict=False)]
+    scopes = [members[start:stop] for start, stop in pairwise(starts)]
     return scopes, np.array([math.prod([cardinalities[v] for v in scope]) for scope in scopes], np.int64)

@@ -1,6 +1,5 @@
 """Loading and saving: from a file's extension to the module that knows its format."""
 
-import re
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ from bayesloom.errors import FormatError, OptionError
 from bayesloom.formats.builder import Draft
 from bayesloom.formats.limits import MOST_BYTES, MOST_UNPACKED_BYTES
 from bayesloom.formats.locating import in_file
+from bayesloom.formats.renaming import restored, restored_structure
 from bayesloom.graph.dag import DAG
 from bayesloom.model.network import BayesNet
 from bayesloom.runtime.files import COMPRESSIONS, PathLike, extension, read_bytes, write_bytes
@@ -43,13 +43,12 @@ def load(path: PathLike) -> Any:
     >>> bl.load("fish.bif") == bl.example("fish")
     True
     """
-    found, data = _read(path)
-    if not isinstance(found, Draft):
-        return found
-    from bayesloom.formats.renaming import restored
+    return _load(path, blanks=False)
 
-    with in_file(path):
-        return restored(found.network(), data)
+
+def load_for_fitting(source: PathLike) -> Any:
+    """As `load`, but a table whose probabilities are unknown is uniform, and a model string gives its DAG."""
+    return load_structure(source) if _is_model_string(source) else _load(source, blanks=True)
 
 
 def load_structure(source: PathLike) -> DAG:
@@ -58,16 +57,14 @@ def load_structure(source: PathLike) -> DAG:
     >>> bl.load_structure("[Rain][Wet|Rain]").arcs
     (('Rain', 'Wet'),)
     """
-    if isinstance(source, str) and re.fullmatch(r"\s*\[.*\]\s*", source, re.DOTALL):
+    if _is_model_string(source):
         from bayesloom.formats.graphs import read_model_string
 
         with in_file("The model string"):
-            return read_model_string(source)
+            return read_model_string(str(source))
     found, data = _read(source)
     with in_file(source):
         if isinstance(found, Draft):
-            from bayesloom.formats.renaming import restored_structure
-
             return restored_structure(found.structure(), data)
         if not isinstance(found, BayesNet | DAG):
             raise FormatError(f"It holds a {type(found).__name__}, and no directed graph.")
@@ -91,6 +88,16 @@ def save(model: Any, path: PathLike) -> None:
         if len(data) > (limit := _limit(path)):
             raise FormatError(f"It would be larger than the limit of {readable_bytes(limit)} for loading.")
     write_bytes(path, data)
+
+
+def _is_model_string(source: object) -> bool:
+    return isinstance(source, str) and source.strip().startswith("[") and source.strip().endswith("]")
+
+
+def _load(path: PathLike, blanks: bool) -> Any:
+    found, data = _read(path)
+    with in_file(path):
+        return restored(found.network(blanks), data) if isinstance(found, Draft) else found
 
 
 def _limit(path: PathLike) -> int:

@@ -3,6 +3,8 @@
 import csv
 import io
 import re
+from collections.abc import Collection, Iterable, Sequence
+from itertools import pairwise
 
 from bayesloom.errors import FormatError
 from bayesloom.formats.renaming import renamed_graph
@@ -56,10 +58,8 @@ def _arc_list(text: str) -> DAG:
             names = _chain(" ".join(line.split()[1:4]) if section else line, number)
             if nodes or _ARROW.search(line) or [name.lower() for name in names] not in _HEADERS:
                 nodes |= dict.fromkeys(names)
-                arcs += zip(names, names[1:], strict=False)
-    if not nodes:
-        raise FormatError("The file lists no nodes or arcs.")
-    return DAG(nodes, arcs)
+                arcs += pairwise(names)
+    return _graph(nodes, arcs)
 
 
 def _chain(line: str, number: int) -> list[str]:
@@ -77,8 +77,10 @@ def _chain(line: str, number: int) -> list[str]:
 
 def read_arc_table(data: bytes) -> DAG:
     """CSV with columns `from` and `to`, as R writes a network's arcs, whatever else it has."""
-    text = to_text(data).strip()
-    separator = max(",;\t", key=text.partition("\n")[0].count)
+    text = to_text(data)
+    found = next((line for line in text.splitlines() if _ends(re.findall(r"\w+", line))), "")
+    separator = max(",;\t", key=found.count)
+    text = text[text.index(found) :]  # a title may stand above the header
     try:
         lines = csv.reader(
             io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True, strict=True
@@ -86,13 +88,23 @@ def read_arc_table(data: bytes) -> DAG:
         header, *rows = [[cell.strip() for cell in row] for row in lines] or [[]]
     except csv.Error as error:
         raise FormatError(f"line {lines.line_num}: {error}.") from error
-    header = [name.lower() for name in header]
-    ends = next((names for names in _HEADERS if set(names) <= set(header)), None)
-    if ends is None:
+    if not (ends := _ends(header)):
         raise FormatError("A table of arcs needs the columns 'from' and 'to'. A table of cases is no model.")
-    cells = [dict(zip(header, row, strict=False)) for row in rows]
+    cells = [dict(zip(map(str.lower, header), row, strict=False)) for row in rows]
     pairs = [[row.get(end, "") for end in ends] for row in cells]
-    return DAG(dict.fromkeys(name for pair in pairs for name in pair if name), filter(all, pairs))
+    return _graph([name for pair in pairs for name in pair if name], filter(all, pairs))
+
+
+def _ends(header: list[str]) -> list[str]:
+    """What a header calls the two ends of an arc, if it is one."""
+    names = {name.lower() for name in header}
+    return next((ends for ends in _HEADERS if names.issuperset(ends)), [])
+
+
+def _graph(nodes: Collection[str], arcs: Iterable[Sequence[str]]) -> DAG:
+    if not nodes:
+        raise FormatError("The file lists no nodes or arcs.")
+    return DAG(dict.fromkeys(nodes), arcs)
 
 
 def _with_names(model: object, pattern: str, holder: str) -> DAG:

@@ -9,7 +9,7 @@ import numpy as np
 
 from bayesloom.errors import FormatError
 from bayesloom.formats.blocks import Block, Document, quoted
-from bayesloom.formats.builder import DYNAMIC, Declared, Draft, incomplete, not_chance
+from bayesloom.formats.builder import DYNAMIC, Declared, Draft, Incomplete, not_chance
 from bayesloom.formats.intervals import interval_labels, rising
 from bayesloom.formats.locating import at_line
 from bayesloom.formats.numerals import centre, nested, numbers, spelt, spelt_rows, words
@@ -21,11 +21,12 @@ from bayesloom.model.node import Node
 _NODE = re.compile(r"(?:(discrete|continuous)\s+)?(node|decision|utility|function)\s+(.+)", re.DOTALL)
 _NORMAL = re.compile(r"normal\s*\(([^(),]*),([^(),]*)\)")
 _KEYWORD = r"(?!(?:net|node|potential|class|instance|discrete|continuous|decision|utility|function|normal)$)"
-_HAZARDS = "[{}]"
+_HAZARDS = '["{}]'
+# States are kept to ASCII, since aGrUM cuts a label short at anything else.
 DIALECT = Dialect(
     "NET",
     node=_KEYWORD + IDENTIFIER,
-    state=r'[^\x00-\x1f"\\%;{}()=]+',
+    state=r'(?:(?!["\\%;{}()=])[ -~])+',
     comment="% {}",
     gaussian=True,
     edges=True,
@@ -64,11 +65,15 @@ def read(data: bytes) -> Draft:
 
 def _only_class(blocks: list[Block]) -> Block:
     """Hugin's editor saves a plain network as a class that has no instances."""
-    for block in (inner for outer in blocks for inner in outer.blocks):
-        if block.header.startswith("instance"):
-            raise FormatError(f"line {block.line}: {block.header[:60]!r} makes the network object-oriented.")
-        if block.header.startswith("temporal") or "temporal_clone" in block.body:
-            raise FormatError(f"line {block.line}: {block.header.split()[-1]!r} {DYNAMIC}.")
+    for outer in blocks:
+        for text in (outer.body, *(block.header for block in outer.blocks)):
+            if found := re.search(r"(?:^|;)\s*+instance\s+(\w+)", text):
+                raise FormatError(
+                    f"{found[1]!r} is an instance, and object-oriented networks cannot be read."
+                )
+        for block in (outer, *outer.blocks):
+            if re.search(r"\btemporal_clone", block.body):
+                raise FormatError(f"line {block.line}: {block.header[:60]!r} {DYNAMIC}.")
     if len(blocks) > 1:
         raise blocks[1].unexpected("the end of the file: only one class can be read")
     return blocks[0]
@@ -110,7 +115,7 @@ def _declare(
 def _node(draft: Draft, block: Block, node: Declared) -> Node:
     fields = block.fields()
     if "data" not in fields:
-        raise incomplete(
+        raise Incomplete(
             node.name, "has an expression but no table" if "model_data" in fields else "has no data"
         )
     if not node.states:

@@ -23,7 +23,8 @@ def parse(data: bytes) -> Element:
     try:
         root = etree.fromstring(data, parser)
     except etree.XMLSyntaxError as error:
-        raise FormatError(f"line {error.lineno or 1}: This is not well-formed XML: {error.msg}.") from error
+        fault = " ".join(str(error.msg).split())
+        raise FormatError(f"line {error.lineno or 1}: This is not well-formed XML: {fault}.") from error
     dtd = root.getroottree().docinfo.internalDTD
     if (dtd is not None and dtd.entities()) or next(root.iter(etree.Entity), None) is not None:
         raise FormatError(_NO_ENTITIES)

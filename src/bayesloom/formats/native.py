@@ -47,7 +47,7 @@ def _model(document: dict[str, Any]) -> Any:
         raise FormatError('This JSON is no model: it lacks "format": "bayesloom".')
     if (version := document.pop("version", None)) != VERSION:
         raise FormatError(
-            f"The file has version {version!r} of the native format, and this Bayesloom reads version {VERSION}."
+            f"The file has version {version!r} of the format, and this Bayesloom reads version {VERSION}."
         )
     if document.get("kind") == "classifier":
         return import_module("bayesloom.formats.classifier").from_state(decode(document.get("state")))

@@ -10,7 +10,7 @@ import numpy as np
 from bayesloom.data.variable import State, Variable
 from bayesloom.errors import FormatError
 from bayesloom.formats.blocks import C_COMMENTS, Block, Document, quoted
-from bayesloom.formats.builder import DYNAMIC, Declared, Draft, incomplete, not_chance
+from bayesloom.formats.builder import DYNAMIC, Declared, Draft, Incomplete, not_chance
 from bayesloom.formats.intervals import interval_labels, rising
 from bayesloom.formats.locating import at_line
 from bayesloom.formats.numerals import centre, nested, numbers, spelt, spelt_rows, words
@@ -126,14 +126,14 @@ def _node(draft: Draft, fields: Fields, levels: list[float], node: Declared) -> 
         return table
     if "functable" in fields:
         return draft.deterministic(node, _outcomes(node, fields, levels))
-    raise incomplete(node.name, "has an equation but no table" if "equation" in fields else "has no table")
+    raise Incomplete(node.name, "has an equation but no table" if "equation" in fields else "has no table")
 
 
 def _outcomes(node: Declared, fields: Fields, levels: list[float]) -> list[State]:
     """A function table holds states or, for a node with levels, numbers."""
     entries = words(fields["functable"])
     if {"*", "@undef"}.intersection(entries):
-        raise incomplete(node.name, "has unknown outcomes")
+        raise Incomplete(node.name, "has unknown outcomes")
     variable = Variable(node.name, tuple(node.states), node.edges and tuple(node.edges))  # type: ignore[arg-type]
     values = (
         dict(zip(map(spelt, levels), node.states, strict=False)) if fields.get("discrete") != "FALSE" else {}

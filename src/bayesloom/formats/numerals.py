@@ -1,6 +1,7 @@
 """Numbers as files spell them."""
 
 from collections.abc import Sequence
+from typing import SupportsFloat
 
 import numpy as np
 
@@ -33,7 +34,7 @@ def centre(text: str) -> tuple[float, float] | None:
     return (corners[0] + corners[-2]) / 2, (corners[1] + corners[-1]) / 2
 
 
-def spelt(number: float) -> str:
+def spelt(number: SupportsFloat) -> str:
     """The shortest text that reads back as the same number.
 
     >>> spelt(2.0), spelt(1 / 3), spelt(1e-7)

@@ -1,4 +1,4 @@
-"""Conversions to and from the objects of pgmpy and pyAgrum, neither of which is imported until it is needed."""
+"""Conversions to and from the objects of pgmpy and pyAgrum, which are imported only when they are needed."""
 
 import itertools
 import math
@@ -158,7 +158,8 @@ def _pyagrum_edges(variable: Any) -> Any:
 def to_pyagrum(model: Model) -> Any:
     """A pyAgrum `BayesNet` or `MarkovRandomField`, with every state as a label.
 
-    >>> bl.to_pyagrum(bl.example("jars")).variable("Ball").labels()
+    >>> jars = bl.to_pyagrum(bl.example("jars"))
+    >>> jars.variable("Ball").labels()
     ('blue', 'red', 'green')
     """
     pyagrum = _peer("pyagrum")

@@ -61,7 +61,7 @@ def changed(net: BayesNet, changes: Sequence[Change]) -> BayesNet:
 
 
 def _flip(array: Any, axes: Sequence[str], changes: Mapping[str, Change]) -> Any:
-    return np.flip(array, [axis for axis, name in enumerate(axes) if changes[name].flipped])
+    return np.flip(array, tuple(axis for axis, name in enumerate(axes) if changes[name].flipped))
 
 
 def _changed_node(node: Node, changes: Mapping[str, Change]) -> Node:

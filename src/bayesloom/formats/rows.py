@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, repeat
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from bayesloom.runtime.arrays import Floats, Ints
 def separated(document: Document, text: str, count: int) -> list[str]:
     """Names, hopefully `count` of them. Commas may be left out, and bnlearn leaves spaces in bare names."""
     parts = text.split(",")
-    items = [part.strip() for part in parts] if len(parts) == count else text.replace(",", " ").split()
+    items = list(map(str.strip, parts)) if len(parts) == count else text.replace(",", " ").split()
     return document.names(items)
 
 
@@ -78,23 +78,32 @@ class Rows:
     ) -> Ints:
         """(parents, rows)."""
         count = len(node.parents)
-        labels = [separated(document, label, count) for label in self.labels]
-        if any(len(label) != count for label in labels):
-            wrong = next(text for text, label in zip(self.labels, labels, strict=True) if len(label) != count)
-            raise Misread(
-                f"Each row of {node.name!r} needs a state for each of {count} parents.", f"({wrong})"
-            )
-        codes = np.empty((count, len(labels)), np.int64)
-        for axis, column in enumerate(zip(*labels, strict=True)):
+        codes = np.empty((count, len(self.labels)), np.int64)
+        labels = self._label_words(document, node)
+        for axis in range(count):
+            column = labels[axis::count]
             parent = draft[node.parents[axis]]
             known = {str(label): code for code, label in enumerate(spelling(parent))}
             try:
-                codes[axis] = [known[label] for label in column]
+                codes[axis] = list(map(known.__getitem__, column))
             except KeyError as error:
                 label = error.args[0]
                 message = f"{parent.name!r} has no state {label[:80]!r}. {suggestion(label[:80], known)}"
                 raise Misread(message, f"({self.labels[column.index(label)]})") from None
         return codes
+
+    def _label_words(self, document: Document, node: Declared) -> list[str]:
+        """The states in all labels, end to end."""
+        count = len(node.parents)
+        if set(map(str.count, self.labels, repeat(","))) == {count - 1}:  # as is usual, so cut all at once
+            return separated(document, ",".join(self.labels), count * len(self.labels))
+        labels = [separated(document, label, count) for label in self.labels]
+        for text, label in zip(self.labels, labels, strict=True):
+            if len(label) != count:
+                raise Misread(
+                    f"Each row of {node.name!r} needs a state for each of {count} parents.", f"({text})"
+                )
+        return list(chain.from_iterable(labels))
 
     @staticmethod
     def _values(node: Declared, texts: Sequence[str]) -> Floats:

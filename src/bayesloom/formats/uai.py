@@ -66,7 +66,7 @@ class Words:
 def read(data: bytes) -> Model:
     """A BAYES file gives a network if its tables are those of one, and otherwise a factor graph."""
     words = Words(data)
-    kind = words.take(1, "the word BAYES or MARKOV")[0].upper()
+    kind = words.take(1, "its first line")[0].upper()
     if kind not in ("BAYES", "MARKOV"):
         raise words.error(f"A UAI model starts with BAYES or MARKOV, not {kind[:40]!r}.")
     cardinalities = words.counted("the numbers of states")
@@ -78,7 +78,8 @@ def read(data: bytes) -> Model:
             f"A model needs variables, within the limit of {MOST_STATES:,} states, and their tables."
         )
     scopes = [words.counted("the scopes") for _ in range(words.counts(1, "the number of factors")[0])]
-    sizes, entries = [], []
+    sizes: list[int] = []
+    entries: list[str] = []
     for factor in range(len(scopes)):
         sizes += words.counts(1, f"the size of table {factor}")
         check_entries(len(entries) + sizes[-1], f"Table {factor}")
@@ -94,8 +95,8 @@ def read(data: bytes) -> Model:
         return graph
     if b"#" in data and _AGRUM_SCOPE.search(data):
         warn(
-            "This UAI file has comments like aGrUM's, which writes tables with the first parent varying fastest. "
-            "It was read as the format prescribes, with the last fastest. If aGrUM wrote it, save it there as BIF."
+            "This UAI file has comments like aGrUM's, whose tables have the first parent varying fastest. "
+            "It was read as the format prescribes, with the last fastest. If aGrUM wrote it, use BIF instead."
         )
     return _as_network(graph, scopes)
 

@@ -130,4 +130,4 @@ def gaussian_rows(node: Gaussian) -> Iterator[tuple[str, float]]:
         terms = (
             f" {'-' if w[row] < 0 else '+'} {spelt(abs(w[row]))} * {name}" for name, w in weights.items()
         )
-        yield spelt(node.intercept[row]) + "".join(terms), node.variance[row]
+        yield spelt(node.intercept[row]) + "".join(terms), float(node.variance[row])

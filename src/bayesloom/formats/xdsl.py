@@ -57,7 +57,7 @@ def _declare(draft: Draft, element: Element, truncating: bool) -> None:
     elif element.tag not in _BUILDERS:
         node.refusal = f"is a {element.tag} node; change it to a general chance node in GeNIe first"
     else:
-        node.build = partial(_BUILDERS[element.tag], draft, element)
+        node.build, node.compact = partial(_BUILDERS[element.tag], draft, element), element.tag == "noisymax"
     if truncating and any(_bounded(definition) for definition in element.iterchildren("definition")):
         node.refusal = "is an equation whose values outside its bounds are rejected, so it is not Gaussian"
 
