@@ -53,7 +53,10 @@ def posteriors(engine, net):
     return np.concatenate([engine.posterior(name).toarray() for name in net])
 
 
-@case("Belief propagation on grids", [f"{grid} {kind}" for grid in ("200x200x2", "64x64x16") for kind in ("sum", "max")])
+@case(
+    "Belief propagation on grids",
+    [f"{grid} {kind}" for grid in ("200x200x2", "64x64x16") for kind in ("sum", "max")],
+)
 def grids(item):
     """Fifty undamped parallel sweeps on a grid of rows × columns × states, against PGMax compiled by `jax.jit`.
 
@@ -118,10 +121,13 @@ def loopy(name):
     ours, _ = timed(lambda: bl.query(net, evidence, **options), budget=0.05)
     whole, beliefs = timed(lambda: bl.query(net, evidence, method="loopy"), budget=0.05)
     exact = bl.query(net, evidence).probabilities
-    error, peer_error = (np.abs(found - exact).mean() for found in (beliefs.probabilities, posteriors(engine, net)))
-    #    assert error < max(0.02, 1.5 * peer_error)
+    error, peer_error = (
+        np.abs(found - exact).mean() for found in (beliefs.probabilities, posteriors(engine, net))
+    )
+    assert not beliefs.converged or error < max(0.02, 1.5 * peer_error)
     return versus(ours / 1000, {"pyAgrum": theirs}) | {
-        "default query": f"{duration(whole)}, {beliefs.iterations} iterations",
+        "default query": f"{duration(whole)}, {beliefs.iterations} iterations"
+        + ", unsettled" * (not beliefs.converged),
         "error": f"{error:.1e}",
         "pyAgrum error": f"{peer_error:.1e}",
     }
@@ -223,7 +229,11 @@ def solve(item):
         marginals = np.delete(published["MAR"][-len(answer.probabilities) - len(model) :], counts)
         row["error"] = np.abs(answer.probabilities - marginals).mean()
     peak = [line.split()[1] for line in Path("/proc/self/status").read_text().splitlines() if "VmHWM" in line]
-    print(json.dumps(row | {"method": answer.method, "seconds": time.perf_counter() - start, "kB": int(peak[0])}))
+    print(
+        json.dumps(
+            row | {"method": answer.method, "seconds": time.perf_counter() - start, "kB": int(peak[0])}
+        )
+    )
 
 
 @case('The UAI 2014 problems by "auto"', PROBLEMS)

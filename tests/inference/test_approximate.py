@@ -17,6 +17,7 @@ def no_exact(monkeypatch):
     monkeypatch.setattr("bayesloom.inference.automatic._OPERATIONS_A_SECOND", 0)
     monkeypatch.setattr("bayesloom.inference.automatic._ENTRIES_A_SECOND", 100)
     monkeypatch.setattr("bayesloom.inference.sampling.annealing._DEFAULT_WORK", 0)
+    monkeypatch.setattr("bayesloom.inference.sampling.gibbs._DEFAULT_WORK", 5e8)
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -33,7 +34,9 @@ def test_separate_parts_keep_their_priors(method):
 def test_models_with_nothing_to_infer(method):
     net = bl.BayesNet([bl.Table("One", ["only"], [1]), bl.Table("B", [0, 1], [[0.2, 0.8]], ["One"])])
     beliefs = bl.query(net, {"B": 0}, method=method)
-    assert beliefs.probabilities.tolist() == [1, 1, 0] and beliefs.log_evidence == pytest.approx(math.log(0.2))
+    assert beliefs.probabilities.tolist() == [1, 1, 0] and beliefs.log_evidence == pytest.approx(
+        math.log(0.2)
+    )
     assert bl.most_probable(net, {"B": 0}, method=method).states == {"One": "only"}
     assert len(bl.query(bl.BayesNet([]), method=method)) == 0
 
@@ -88,7 +91,9 @@ def test_auto_is_exact_once_constraints_have_narrowed_the_model():
     unary[4:, 1:] = 0
     field = bl.pairwise_field(unary, list(itertools.combinations(range(70), 2)), 1 + 0.01 * np.eye(3))
     beliefs = bl.query(field, method="auto")
-    assert beliefs.exact and beliefs["0"][0] == pytest.approx(bl.query(field, {str(v): 0 for v in range(4, 70)})["0"][0])
+    assert beliefs.exact and beliefs["0"][0] == pytest.approx(
+        bl.query(field, {str(v): 0 for v in range(4, 70)})["0"][0]
+    )
     assert bl.most_probable(field, method="auto").exact
 
 
@@ -97,8 +102,17 @@ def test_auto_names_its_approximation(kind, no_exact):
     field = bl.grid_field(np.random.default_rng(0).random((12, 12, 2)), 1 + np.eye(2))
     model, evidence = (field, {}) if kind == "field" else (random_network(0, nodes=40), {"V39": "s0"})
     beliefs = bl.query(model, evidence, method="auto")
-    assert (beliefs.method, beliefs.exact, beliefs.converged) == ("weighting", False, True)
+    assert (beliefs.exact, beliefs.converged) == (False, True)
+    assert beliefs.method == "weighting" and "standard error" in beliefs.diagnosis
     assert beliefs.probabilities == pytest.approx(bl.query(model, evidence).probabilities, abs=0.01)
+
+
+@pytest.mark.parametrize(("coupling", "trusted"), [(0.1, True), (1.2, False)])
+def test_auto_keeps_message_passing_unless_a_sampler_refutes_it(coupling, trusted, no_exact):
+    grid = bl.grid_field(np.tile([1.1, 1], (8, 8, 1)), 1 + coupling * np.eye(2))
+    beliefs = bl.query(grid, method="auto")
+    assert (beliefs.method == "loopy") == trusted
+    assert beliefs.probabilities == pytest.approx(bl.query(grid).probabilities, abs=0.02)
 
 
 def test_auto_passes_messages_on_a_very_large_field():

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+import numpy as np
+
 from bayesloom.errors import OptionError, TooLarge
 from bayesloom.inference.beliefs import Beliefs
 from bayesloom.inference.evidence import Findings
@@ -24,6 +26,7 @@ from bayesloom.inference.query import exactly
 from bayesloom.inference.reduction import MOST_PLANNED, NothingConsistent, Problem, problem_of
 from bayesloom.inference.sampling.estimator import SampledBeliefs
 from bayesloom.inference.sampling.gibbs import gibbs_beliefs
+from bayesloom.inference.sampling.proposal import proposal_from
 from bayesloom.inference.sampling.weighting import Particles, weighted_beliefs
 from bayesloom.model.factor_graph import Model
 from bayesloom.runtime.settings import settings
@@ -31,7 +34,7 @@ from bayesloom.runtime.settings import settings
 _SECONDS = 30.0  # the budget without a time limit, which is turned into work at the rates below
 _OPERATIONS_A_SECOND, _ENTRIES_A_SECOND = 5e8, 2e5
 _TRIAL_LOOKUPS, _GOOD_ERROR = 500_000_000, 0.002
-_ITERATIONS = 20
+_ITERATIONS, _MOST_CLUSTERED = 20, 10_000  # of passing on a join graph; and the variables to build one for
 
 
 def automatic_beliefs(
@@ -61,8 +64,8 @@ def affordable(cost: Cost, options: Options) -> bool:
 
 
 def settled(problem: Problem, options: Options, maximise: bool = False) -> tuple[Run, int | None]:
-    """Messages on the largest affordable graph, damped if they will not settle otherwise; and its cluster size."""
-    if len(problem.flat.cardinalities) > MOST_PLANNED:
+    """Messages on the largest affordable graph, damped if need be; and that graph's cluster size."""
+    if len(problem.flat.cardinalities) > _MOST_CLUSTERED:
         wiring, size, iterations = factor_graph(problem), None, options.max_iterations
     else:
         entries = min(_seconds(options) * _ENTRIES_A_SECOND, settings.memory_limit / BYTES_PER_ENTRY / 2)
@@ -84,12 +87,11 @@ def _seconds(options: Options) -> float:
 def _most_trusted(
     model: Model, findings: Findings, targets: Sequence[str] | None, options: Options
 ) -> Beliefs:
-    """The first sampler whose error bars are small; failing that, the join graph's beliefs, which have none."""
+    """Message passing, unless a sampler with small error bars shows it to be further off than they are."""
     if model.flat.directed:
         with suppress(NothingConsistent):
-            trial = weighted_beliefs(
-                Particles(model, findings, targets, replace(options, time_limit=None)), _TRIAL_LOOKUPS
-            )
+            particles = Particles(model, findings, targets, options.share(0.3))
+            trial = weighted_beliefs(particles, _TRIAL_LOOKUPS)
             if trial.converged and trial.largest_error <= _GOOD_ERROR:
                 return trial
     run, size = settled(problem_of(model, findings), options.share(0.4))
@@ -97,14 +99,23 @@ def _most_trusted(
     if passed.exact:
         return passed
     with suppress(NothingConsistent):
-        weighted = weighted_beliefs(Particles(model, findings, targets, options.share(0.4), run))
-        if weighted.converged:
-            return weighted
-        if (
-            chained := gibbs_beliefs(model, findings, targets, options.share(0.6), passed.log_evidence)
-        ).converged:
-            return chained
+        if size is not None:
+            weighted = weighted_beliefs(
+                Particles(model, findings, targets, options.share(0.4), proposal_from(run))
+            )
+            if weighted.converged:
+                passed.log_evidence = weighted.log_evidence
+                return _nearer(passed, weighted)
+        chained = gibbs_beliefs(model, findings, targets, options.share(0.6), passed.log_evidence)
+        if chained.converged:
+            return _nearer(passed, chained)
     return passed
+
+
+def _nearer(passed: Beliefs, sampled: SampledBeliefs) -> Beliefs:
+    """The squared distance between the two is about the sum of their squared errors."""
+    distance = np.square(passed.probabilities - sampled.probabilities).sum()
+    return passed if passed.converged and distance < 2 * np.square(sampled.standard_errors).sum() else sampled
 
 
 def _better_sampled(

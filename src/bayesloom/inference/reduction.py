@@ -30,7 +30,7 @@ class NothingConsistent(EvidenceError):
 
     def __init__(self, tried: str) -> None:
         super().__init__(
-            f"No case consistent with the evidence turned up in {tried}. It may be impossible, or very unlikely."
+            f"No case consistent with the evidence turned up in {tried}. It is impossible or very unlikely."
         )
 
 
@@ -149,7 +149,7 @@ def check_cheaply(model: Model, findings: Findings) -> None:
 
 
 def reduce(original: Flat, findings: Findings, further: Flat | None = None) -> Problem:
-    """Apply the evidence and any `further` factors, and propagate constraints; or raise `ImpossibleEvidence`."""
+    """Apply the evidence and any `further` factors, and propagate constraints, which may refute them."""
     flat = original if further is None else joined(original, further)
     starts = starts_of(flat.cardinalities)
     weights = np.ones(starts[-1])

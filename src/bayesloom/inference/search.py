@@ -23,7 +23,8 @@ from bayesloom.inference.reduction import (
     reduce,
 )
 from bayesloom.inference.sampling.annealing import anneal, climb
-from bayesloom.inference.sampling.weighting import Particles, guiding_run
+from bayesloom.inference.sampling.proposal import proposal_for
+from bayesloom.inference.sampling.weighting import Particles
 from bayesloom.inference.walks import score
 from bayesloom.model.factor_graph import Model
 from bayesloom.model.network import BayesNet
@@ -60,7 +61,7 @@ def search(model: Model, findings: Findings, method: str, options: Options) -> F
     elif method == "gibbs":
         cases = climb(problem, _annealed(problem, options), options)
     elif method == "weighting":
-        particles = Particles(model, findings, (), options, guiding_run(problem, options))
+        particles = Particles(model, findings, (), options, proposal_for(problem, options))
         cases = climb(problem, _best_sampled(particles), options)
     else:
         run = (

@@ -29,7 +29,9 @@ def test_forward_samples_follow_the_joint(seed, states, nodes):
 
 def test_evidence_and_interventions():
     net, evidence = random_network(4), {"V5": "s0", "V2": bl.Likelihood({"s0": 1, "s1": 3})}
-    assert_drawn_from(frequencies(net, bl.sample(net, 50_000, evidence=evidence)), full_joint(net, evidence), 50_000)
+    assert_drawn_from(
+        frequencies(net, bl.sample(net, 50_000, evidence=evidence)), full_joint(net, evidence), 50_000
+    )
     cases = bl.sample(bl.example("fish"), 20_000, do={"FishAbundance": "High"})
     assert (cases["FishAbundance"] == "High").all()
     assert (cases["Drought"] == "Yes").mean() == pytest.approx(0.5, abs=0.02)
@@ -110,7 +112,9 @@ def test_completed_rows_keep_what_is_known_and_follow_the_posterior():
     net = random_network(6)
     codes = forward_sample(net, 1).codes.repeat(20_000, axis=1)
     codes[1:4] = -1
-    evidence = {node.name: node.states[code] for node, code in zip(net.nodes, codes[:, 0], strict=True) if code >= 0}
+    evidence = {
+        node.name: node.states[code] for node, code in zip(net.nodes, codes[:, 0], strict=True) if code >= 0
+    }
     first = complete_rows(net.flat, codes, 0, 3)
     for completed in (first, complete_rows(net.flat, codes, 1, 1, net.flat.values, start=first)):
         assert (completed[codes >= 0] == codes[codes >= 0]).all()

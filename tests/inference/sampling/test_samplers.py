@@ -53,12 +53,16 @@ def test_error_bars_match_the_scatter_between_seeds(method):
 @pytest.mark.parametrize("evidence", [{}, {"xray": "yes", "dysp": "yes"}, {"either": "yes"}])
 def test_the_deterministic_node_of_asia_is_no_trap(method, evidence):
     asia = bl.load(corpus("networks/asia.bif.gz"))
-    assert_within_error_bars(bl.query(asia, evidence, method=method, precision=0.005), bl.query(asia, evidence))
+    assert_within_error_bars(
+        bl.query(asia, evidence, method=method, precision=0.005), bl.query(asia, evidence)
+    )
 
 
 def test_a_chain_of_copies_is_no_trap():
     copies = [bl.Table(f"C{i + 1}", [0, 1], np.eye(2), [f"C{i}"]) for i in range(60)]
-    beliefs = bl.query(bl.BayesNet([bl.Table("C0", [0, 1], [0.3, 0.7]), *copies]), method="gibbs", precision=0.01)
+    beliefs = bl.query(
+        bl.BayesNet([bl.Table("C0", [0, 1], [0.3, 0.7]), *copies]), method="gibbs", precision=0.01
+    )
     assert beliefs.converged and beliefs["C60"][1] == pytest.approx(0.7, abs=0.04)
 
 
@@ -97,7 +101,9 @@ def test_mixed_networks(method, evidence):
 
 @pytest.mark.parametrize("method", SAMPLERS)
 def test_an_intervention_on_a_number(method):
-    net = bl.BayesNet([bl.Gaussian("X", 0, 1), bl.Gaussian("W", 0, 1), bl.Gaussian("Y", 0, 1, {"X": 1, "W": 1})])
+    net = bl.BayesNet(
+        [bl.Gaussian("X", 0, 1), bl.Gaussian("W", 0, 1), bl.Gaussian("Y", 0, 1, {"X": 1, "W": 1})]
+    )
     beliefs = bl.query(net, {"Y": 5}, do={"X": 3}, method=method, precision=0.005)
     assert beliefs["X"].mean == 3 and beliefs["W"].mean == pytest.approx(1, abs=0.04)
 

@@ -1,4 +1,4 @@
-"""`bayesloom sample`."""
+"""bayesloom sample"""
 
 from typing import Annotated
 
@@ -6,11 +6,15 @@ from typer import Option
 
 import bayesloom as bl
 from bayesloom.cli.arguments import (
+    CausalOption,
     DoOption,
+    EvidenceFileOption,
     EvidenceOption,
+    FindingsOption,
     ModelArgument,
     SeedOption,
-    open_model,
+    gather_evidence,
+    open_network,
     parse_evidence,
 )
 
@@ -24,10 +28,12 @@ def sample(
         str,
         Option("--output", "-o", metavar="FILE", help="A table file to write; by default, CSV on stdout."),
     ] = "-",
+    evidence_file: EvidenceFileOption = None,
+    findings: FindingsOption = False,
+    causal: CausalOption = False,
     seed: SeedOption = 0,
 ) -> None:
     """Draw random cases from a model, given any evidence."""
-    net = open_model(model)
-    bl.sample(
-        net, rows, evidence=parse_evidence(net, evidence), do=parse_evidence(net, do), seed=seed, out=output
-    )
+    net = open_network(model, causal)
+    observed, held = gather_evidence(net, evidence, evidence_file, findings), parse_evidence(net, do)
+    bl.sample(net, rows, evidence=observed, do=held, seed=seed, out=output)

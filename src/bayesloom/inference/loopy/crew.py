@@ -85,8 +85,7 @@ def _claim(links: Flat, nodes: Ints, region: int, owners: Ints) -> None:
             owners[links.scopes[socket]] = region if owner in (_UNCLAIMED, region) else _SHARED
 
 
-@intrinsic
-def _swap(typing: Any, counts: Any, index: Any, old: Any, new: Any) -> Any:
+def _type_swap(typing: Any, counts: Any, index: Any, old: Any, new: Any) -> Any:
     """Atomically put `new` at `counts[index]` if `old` is there. Return what was there."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -96,6 +95,9 @@ def _swap(typing: Any, counts: Any, index: Any, old: Any, new: Any) -> Any:
         )
 
     return counts.dtype(counts, *[counts.dtype] * 3), generate
+
+
+_swap: Any = intrinsic(_type_swap)
 
 
 @kernel(borrowed=True)

@@ -101,7 +101,7 @@ def _decode(
                 codes[node] = state if beliefs[state] > beliefs[codes[node]] else codes[node]
         if node < variables:
             continue
-        cluster = np.int64(node - variables)
+        cluster = node - variables
         members = clusters.scopes[clusters.scope_starts[cluster] : clusters.scope_starts[cluster + 1]]
         least = 0
         for member in members:

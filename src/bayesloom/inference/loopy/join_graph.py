@@ -1,4 +1,4 @@
-"""Join graphs from mini-buckets (Dechter, Kask and Mateescu 2002): between a factor graph and a junction tree."""
+"""Join graphs (Dechter, Kask and Mateescu 2002): between a factor graph and a junction tree."""
 
 import math
 from dataclasses import dataclass, field
@@ -6,6 +6,7 @@ from functools import reduce
 
 import numpy as np
 
+from bayesloom.errors import TooLarge
 from bayesloom.inference.loopy.messages import Projections
 from bayesloom.inference.loopy.wiring import Wiring
 from bayesloom.inference.reduction import LOG_ZERO, Problem, impossible
@@ -14,6 +15,7 @@ from bayesloom.runtime.arrays import Array, Floats, starts_of
 from bayesloom.runtime.settings import check_memory
 
 BYTES_PER_ENTRY = 48  # a table's entry and its share of the separators' messages
+_MOST_VARIABLES = 100_000
 _ROW = 256  # entries of a table that one run of a projection should cover
 
 
@@ -35,6 +37,10 @@ class Partition:
 
     def __init__(self, problem: Problem, bound: int) -> None:
         self.problem, flat = problem, problem.flat
+        if len(flat.cardinalities) > _MOST_VARIABLES:
+            raise TooLarge(
+                f'A join graph takes up to {_MOST_VARIABLES:,} variables. Use plain "loopy", or "gibbs".'
+            )
         self.sizes: list[int] = flat.cardinalities.tolist()
         self.contents = [[variable] for variable in range(len(self.sizes))]  # separators come after
         self.clusters: list[MiniBucket] = []

@@ -8,7 +8,7 @@ The steps are inlined because a call that passes these tuples costs more than a 
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from bayesloom.runtime.arrays import Array, Floats
 from bayesloom.runtime.kernel import kernel
 
 FLOOR = 1e-100
+
+Index: TypeAlias = Any  # an integer of any width, signed or not
 
 
 class Graph(NamedTuple):
@@ -118,7 +120,7 @@ def _combine(a: float, b: float, rule: Rule) -> float:
 
 
 @kernel(inline=True)
-def _fire_variable(graph: Graph, messages: Messages, variable: int, size: int, scratch: Floats) -> float:
+def _fire_variable(graph: Graph, messages: Messages, variable: Index, size: Index, scratch: Floats) -> float:
     start, change = graph.state_starts[variable], 0.0
     total = multiply(graph, messages, variable, size, scratch)[0]
     for state in range(size):
@@ -132,7 +134,9 @@ def _fire_variable(graph: Graph, messages: Messages, variable: int, size: int, s
 
 
 @kernel(inline=True)
-def multiply(graph: Graph, messages: Messages, variable: int, size: int, out: Floats) -> tuple[float, float]:
+def multiply(
+    graph: Graph, messages: Messages, variable: Index, size: Index, out: Floats
+) -> tuple[float, float]:
     """Put in `out` a variable's prior times its messages. Return their sum, and the log of any scaling."""
     total = 0.0
     for state in range(size):
@@ -145,7 +149,7 @@ def multiply(graph: Graph, messages: Messages, variable: int, size: int, out: Fl
 
 
 @kernel(borrowed=True)
-def _multiply_in_logs(graph: Graph, messages: Messages, variable: int, out: Floats) -> tuple[float, float]:
+def _multiply_in_logs(graph: Graph, messages: Messages, variable: Index, out: Floats) -> tuple[float, float]:
     peak, total = -np.inf, 0.0
     for state in range(len(out)):
         out[state] = math.log(graph.prior[graph.state_starts[variable] + state])
@@ -160,8 +164,8 @@ def _multiply_in_logs(graph: Graph, messages: Messages, variable: int, out: Floa
 
 @kernel(inline=True)
 def _contract(
-    table: Floats, start: int, left: Floats, left_start: int, rows: int,
-    right: Floats, right_start: int, columns: int, rule: Rule, out: Floats, beyond: int,
+    table: Floats, start: Index, left: Floats, left_start: Index, rows: Index,
+    right: Floats, right_start: Index, columns: Index, rule: Rule, out: Floats, beyond: Index,
 ) -> None:  # fmt: skip
     """For a (rows, columns) table, put table · right at the start of `out`, and left · table at `beyond`."""
     for column in range(columns):
@@ -176,7 +180,7 @@ def _contract(
 
 
 @kernel(inline=True)
-def _send(fresh: Floats, start: int, size: int, messages: Messages, at: int, rule: Rule) -> float:
+def _send(fresh: Floats, start: Index, size: Index, messages: Messages, at: Index, rule: Rule) -> float:
     """Normalise, damp and store a message to a variable. Return how far it was from the old one."""
     total, change = 0.0, 0.0
     for state in range(size):
@@ -191,7 +195,7 @@ def _send(fresh: Floats, start: int, size: int, messages: Messages, at: int, rul
 
 
 @kernel(inline=True)
-def _fire_factor(graph: Graph, messages: Messages, rule: Rule, factor: int, scratch: Floats) -> float:
+def _fire_factor(graph: Graph, messages: Messages, rule: Rule, factor: Index, scratch: Floats) -> float:
     """Send all of a factor's messages in time linear in its table, however many variables it has.
 
     The table is read as a matrix of its first variable by the rest. One side of that matrix gives the first
@@ -221,14 +225,14 @@ def _fire_factor(graph: Graph, messages: Messages, rule: Rule, factor: int, scra
             total += entry
         for column in range(columns):
             table[column] *= 1 / total
-        columns //= np.int64(starts[socket + 2] - starts[socket + 1])
+        columns //= len(incoming[starts[socket + 1] : starts[socket + 2]])
         rest -= columns
     return max(change, _send(table, 0, len(table), messages, starts[last], rule))
 
 
 @kernel(borrowed=True, reassociate=True)
 def _fire_cluster(
-    graph: Graph, projections: Projections, messages: Messages, rule: Rule, factor: int, scratch: Floats
+    graph: Graph, projections: Projections, messages: Messages, rule: Rule, factor: Index, scratch: Floats
 ) -> float:
     """Project a cluster's belief on each socket, and divide out what came from there."""
     size, width, change = np.int64(graph.table_sizes[factor]), np.int64(projections.widths[factor]), 0.0
@@ -250,7 +254,7 @@ def _fire_cluster(
 
 @kernel(inline=True)
 def weigh(
-    graph: Graph, projections: Projections | None, messages: Messages, factor: int, out: Floats
+    graph: Graph, projections: Projections | None, messages: Messages, factor: Index, out: Floats
 ) -> float:
     """Put in `out` a factor's belief: its table times its messages, normalised. Return the log of the sum."""
     size, table = np.int64(graph.table_sizes[factor]), graph.values[graph.table_starts[factor] :]

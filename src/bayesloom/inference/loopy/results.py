@@ -65,7 +65,7 @@ class LoopyBeliefs(Beliefs):
             home = wiring.homes[kept[0]]
             members = wiring.clusters.scope(home).tolist()
             axes = [members.index(variable) for variable in scope if variable in members]
-            belief = np.einsum(cluster_belief(self._run, home), range(len(members)), axes)
+            belief = np.einsum(cluster_belief(self._run, home), list(range(len(members))), axes)
         else:  # at most one of its variables is unsettled
             singles = (self._run.messages.beliefs[slice(*problem.state_starts[v : v + 2])] for v in scope)
             belief = reduce(np.multiply.outer, singles, np.ones(()))

@@ -141,7 +141,7 @@ def _fire_most_urgent(
     graph: Graph, projections: Projections | None, messages: Messages, rule: Rule,
     around: tuple[Flat, Incidence], urgency: Floats, count: int, scratch: Floats,
 ) -> None:  # fmt: skip
-    """`urgency` is a tournament: the nodes fill its second half, and place i holds the max of 2i and 2i + 1."""
+    """`urgency` is a tournament: nodes fill its second half, and place i is the larger of 2i and 2i + 1."""
     nodes = len(urgency) // 2
     chosen, room = np.empty(1, np.uint32), np.empty(nodes, np.int64)
     for _ in range(count):

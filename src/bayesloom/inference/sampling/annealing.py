@@ -19,7 +19,7 @@ _DEFAULT_WORK, _WORK_OF_A_CALL = 4_000_000_000, 40_000_000  # roughly nanosecond
 _SWEEPS = 60, 20_000  # the fewest and the most by default
 _COLDNESS = 0.5, 30.0  # at the start and the end, in units of a typical table's range of logs
 _GREEDY = [1e9] * 4
-_CLIQUE, _PATIENCE, _MOST_MOVES = 4096, 12, 100
+_CLIQUE, _PATIENCE, _MOST_MOVES, _VARIABLES_MOVED = 4096, 12, 100, 200_000
 
 
 def anneal(problem: Problem, options: Options) -> Codes:
@@ -51,15 +51,14 @@ def anneal(problem: Problem, options: Options) -> Codes:
 
 
 def climb(problem: Problem, codes: Codes, options: Options) -> Codes:
-    """Give one random block after another its best states, until none of the cases (variables, rows) gains."""
+    """Give one random block after another its best states, until no case (variables, rows) gains."""
     everyone = problem.flat.cardinalities > 1
     if len(everyone) > MOST_PLANNED:
         return codes
     engine, scores, idle = problem.engine, score(problem.logs, codes), 0
+    moves = min(_MOST_MOVES, _VARIABLES_MOVED // max(len(everyone), 1))
     with progress("Climbing", None) as advance:
-        for block, _ in itertools.islice(
-            blocks_within(problem, everyone, _CLIQUE, options.seed), _MOST_MOVES
-        ):
+        for block, _ in itertools.islice(blocks_within(problem, everyone, _CLIQUE, options.seed), moves):
             if idle == _PATIENCE or options.out_of_time():
                 break
             moved, logs = engine.best(np.where(block[:, None], np.int16(-1), codes))

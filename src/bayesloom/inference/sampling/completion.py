@@ -20,12 +20,12 @@ _WORK_OF_A_CALL = 20_000_000
 def complete_rows(
     flat: Flat, codes: Codes, seed: int, sweeps: int, values: Floats | None = None, start: Codes | None = None
 ) -> Codes:
-    """For each row of `codes` (the first variables, rows), all variables of a network, nearly as sampled exactly.
+    """Complete each row of `codes` (a network's first variables, rows) by an approximate posterior draw.
 
     Each row has a chain of its own, which begins at `start` or else at one of a few likelihood-weighted
     cases, and takes `sweeps` Gibbs sweeps over the gaps. `values` stands in for `flat.values`.
     """
-    flat = flat if values is None else flat._replace(values=np.require(values, np.float64, "CW"))
+    flat = flat if values is None else flat._replace(values=np.array(values, np.float64))
     sites = sites_of(flat._replace(values=log_of(flat.values)))
     cascade = Cascade(cumulated(flat), parents_first(flat))
     given = np.full((len(flat.cardinalities), codes.shape[1]), MISSING, np.int16)
@@ -47,7 +47,7 @@ def complete_rows(
 def _weighted_start(cascade: Cascade, logs: Flat, known: Codes, key: np.uint64) -> Codes:
     rows, cases = known.shape[1], np.tile(known, _CANDIDATES)
     draw_forward(cascade, ~key, cases)
-    luck = np.random.default_rng(key).gumbel(size=cases.shape[1])
+    luck: Floats = np.random.default_rng(key).gumbel(size=(cases.shape[1],))
     for variable in np.flatnonzero(known.max(axis=1) >= 0):
         own = logs._replace(
             scope_starts=logs.scope_starts[variable : variable + 2],

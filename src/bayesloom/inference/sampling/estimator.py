@@ -124,8 +124,8 @@ class Estimator:
 class SampledBeliefs(Beliefs):
     """Beliefs estimated from `samples` cases, which are worth about `effective_samples` independent ones.
 
-    `largest_error` is the largest standard error of a target's probability. `r_hat`, for Gibbs sampling,
-    is near 1 when the chains agree. `log_evidence` is an estimate too.
+    `standard_errors` is laid out like `probabilities`, and `largest_error` is the largest among the targets.
+    `r_hat`, for Gibbs sampling, is near 1 when the chains agree. `log_evidence` is an estimate too.
 
     >>> beliefs = bl.query(bl.example("jars"), {"Ball": "blue"}, method="weighting", precision=0.01)
     >>> abs(beliefs["Jar"]["first"] - 8 / 11) < 3 * beliefs.standard_error("Jar")["first"] < 0.03
@@ -155,8 +155,8 @@ class SampledBeliefs(Beliefs):
         )
         self.samples, self.effective_samples = quality.samples, quality.effective_samples
         self.largest_error, self.r_hat, self._doubt = quality.largest_error, quality.r_hat, quality.doubt
-        self._state_errors, self._mean_errors = (
-            problem.spread(quality.errors[:states]),
+        self.standard_errors, self._mean_errors = (
+            problem.spread(quality.errors[:states])[:named],
             quality.errors[states:],
         )
 
@@ -166,7 +166,7 @@ class SampledBeliefs(Beliefs):
         if name in self.continuous:
             return self._mean_errors.item(variables.continuous.position(name))
         start = variables.discrete.state_starts[variables.discrete.position(name)]
-        return dict(zip(marginal, self._state_errors[start : start + len(marginal)].tolist(), strict=True))
+        return dict(zip(marginal, self.standard_errors[start : start + len(marginal)].tolist(), strict=True))
 
     def to_dict(self) -> dict[str, Any]:
         facts = {

@@ -66,7 +66,7 @@ def forward_sample(net: BayesNet, n: int, seed: int = 0, part: int = 0) -> Datas
 
 
 def draw_numbers(net: BayesNet, block: Dataset, generator: np.random.Generator) -> None:
-    """Fill the continuous columns that are empty. No discrete node has a continuous parent, so they come last."""
+    """Fill the empty continuous columns. They can come last, as no discrete node has a continuous parent."""
     for node in (net[name] for name in net.dag.topological_order() if not net[name].states):
         row, column = tuple(map(block.column, node.parents)), block.column(node.name)
         if not np.isnan(column[0]):

@@ -3,7 +3,6 @@
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -30,8 +29,8 @@ from bayesloom.runtime.threads import for_each, spans
 
 _DEFAULT_WORK = 4e9  # roughly nanoseconds, as is all work here
 _WORK_OF_A_CALL, _WORK_OF_A_BLOCK_CALL = 20_000_000, 200_000
-_LEAST_SWEEPS = 64
-_TIGHT = 0.005  # a table this lopsided holds a chain for too long
+_LEAST_SWEEPS, _MANY_VARIABLES = 64, 5000
+_TIGHT = 0.05  # a table this lopsided holds a chain for too long
 _ONE_BLOCK, _SMALL_CLIQUE, _BLOCKS = 2_000_000, 512, 8
 _MOST_R_HAT = 1.05
 
@@ -61,7 +60,7 @@ class Chains:
     def __init__(self, estimator: Estimator, options: Options) -> None:
         self.estimator, self.options, problem = estimator, options, estimator.problem
         model, sizes = estimator.model, problem.flat.cardinalities
-        self.count = options.chains or (32 if len(sizes) <= 5000 else 8)
+        self.count = options.chains or (32 if len(sizes) <= _MANY_VARIABLES else 8)
         logs, self._linear, self._switches = problem.logs, None, None
         if isinstance(model, BayesNet) and not model.discrete:
             self._switches, self._linear = for_gibbs(model, estimator.findings, problem, len(logs.values))
@@ -84,10 +83,13 @@ class Chains:
 
     def traces(self, sweeps: int) -> Iterator[Trace]:
         """Advance every chain by `sweeps`, a stretch at a time."""
+        codes, numbers, _ = self.states
         for first, last in spans(
             sweeps, int(min(max(_WORK_OF_A_CALL * 4 // (self.work * self.count), 1), 4096))
         ):
-            trace = Trace(*(np.empty((*part.shape, last - first), part.dtype) for part in self.states[:2]))
+            trace = Trace(
+                np.empty((*codes.shape, last - first), np.int16), np.empty((*numbers.shape, last - first))
+            )
             for turn in spans(last - first, self._turn):
                 self._move_block()
                 self._sweep(trace, turn)
@@ -124,13 +126,12 @@ class Chains:
         self.states.codes[:] = drawn.T
 
     def _scattered(self) -> Codes:
-        """Starts that hide no disagreement: uniform ones if a block move will mend them, or else consistent."""
+        """Starts that hide no disagreement: uniform if a block move will mend them, or else consistent."""
         estimator, sizes = self.estimator, self.estimator.problem.flat.cardinalities
         if self.can_roam:
             return np.random.default_rng(self._key()).integers(0, sizes, (self.count, len(sizes)), np.int16)
         findings = estimator.findings._replace(numbers={})
-        options = replace(self.options, cluster_size=_SMALL_CLIQUE, samples=None)
-        return resampled(Particles(estimator.model, findings, (), options), self.count)[0].T.copy()
+        return resampled(Particles(estimator.model, findings, (), self.options), self.count)[0].T.copy()
 
     def _key(self) -> np.uint64:
         return random_key(self.options.seed, 1, next(self._moves))
@@ -146,11 +147,14 @@ def gibbs_beliefs(
     """Run in epochs of doubling length. The estimate rests on the last two, and the rest is warm-up."""
     estimator = Estimator(model, findings, targets, problem_of(model, findings))
     chains = Chains(estimator, options)
+    if log_evidence is None:
+        log_evidence = _log_evidence(model, findings, options.seed)
     budget = max(int(_DEFAULT_WORK / chains.work / chains.count), _LEAST_SWEEPS)
     if options.samples or options.time_limit is not None:
         budget = max((options.samples or 2**62) // chains.count, 4)
     goal = options.precision or (0.0 if options.samples else 2 * DEFAULT_PRECISION)
-    done, epochs = 0, []
+    epochs: list[Floats] = []
+    done = 0
     with progress("Sampling", None if options.time_limit else budget) as advance:
         while done < budget:
             epochs = [*epochs[-1:], np.zeros((chains.count, estimator.size))]
@@ -165,14 +169,14 @@ def gibbs_beliefs(
             if done >= _LEAST_SWEEPS and quality.largest_error <= goal:
                 break
     sums = np.sum(epochs, axis=(0, 1))
-    if log_evidence is None:
-        log_evidence = _log_evidence(model, findings, options.seed)
     return SampledBeliefs(estimator, sums, quality, log_evidence, "gibbs")
 
 
 def _choose_blocks(problem: Problem, seed: int) -> tuple[list[Flags], int, bool]:
     """The blocks to take turns with, the size of their cliques, and whether the first holds all the zeros."""
     tight, rigid = tied(problem, _TIGHT), tied(problem, 0)
+    if len(tight) > _MANY_VARIABLES:
+        tight = rigid
     if not tight.any() or len(tight) > MOST_PLANNED:
         return [], 0, not rigid.any()
 
@@ -206,18 +210,19 @@ def _quality(chains: Chains, sums: Floats) -> Quality:
     effective = min(chains.count / max(share, 1e-300), samples)
     errors = np.sqrt(between / chains.count)
     quality = estimator.quality(sums.sum(axis=0), errors, samples, effective, chains.options)
-    quality = quality._replace(r_hat=1 / math.sqrt(max(1 - share, 1e-12)))
+    r_hat = 1 / math.sqrt(max(1 - share, 1e-12))
+    quality = quality._replace(r_hat=r_hat)
     if not chains.can_roam:
         return quality._replace(
             converged=False, doubt="Zeros in the tables may keep the chains from some cases."
         )
-    if quality.r_hat > _MOST_R_HAT:
+    if r_hat > _MOST_R_HAT:
         return quality._replace(converged=False, doubt="The chains disagree: do not rely on it.")
     return quality
 
 
 def _log_evidence(model: Model, findings: Findings, seed: int) -> float:
-    """Chains cannot tell it. A short run of likelihood weighting can for a network, and else Bethe's estimate."""
+    """Chains cannot tell it: it comes from a short run of weighting, or else from Bethe's estimate."""
     if isinstance(model, BayesNet):
         try:
             return weighted_beliefs(Particles(model, findings, (), Options(seed)), 100_000_000).log_evidence

@@ -4,20 +4,28 @@ On a network's factor graph this is EPIS-BN (Yuan and Druzdzel 2003): each node 
 times the messages from its children. On a join graph it is IJGP-sampling (Gogate and Dechter 2005).
 """
 
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from bayesloom.data.dataset import MISSING
 from bayesloom.inference.loopy.estimates import cluster_belief
-from bayesloom.inference.loopy.schedules import Run
-from bayesloom.inference.reduction import Problem
-from bayesloom.inference.sampling.forward import Cascade, cumulated, draw_forward
+from bayesloom.inference.loopy.join_graph import Partition
+from bayesloom.inference.loopy.schedules import Run, propagate
+from bayesloom.inference.loopy.wiring import Wiring, factor_graph
+from bayesloom.inference.options import Options
+from bayesloom.inference.reduction import MOST_PLANNED, Problem
+from bayesloom.inference.sampling.forward import Cascade, cumulated, draw_forward, rows_at_once
 from bayesloom.inference.walks import parents_first, score
 from bayesloom.model.flat import Flat, flatten
 from bayesloom.runtime.arrays import Codes, Floats
+from bayesloom.runtime.random import random_key
 
 _CAUTION = 0.02  # the share of each draw that ignores the messages, which can be sure and wrong
+_ITERATIONS = 10  # a proposal gains little from more
+_CLUSTER_SIZES, _MOST_ENTRIES, _GOOD_EFFICIENCY = (1 << 10, 1 << 13, 1 << 16, 1 << 19), 4_000_000, 0.03
 
 
 class Proposal(NamedTuple):
@@ -33,6 +41,45 @@ class Proposal(NamedTuple):
         codes = np.full((len(self.cascade.order), rows), MISSING, np.int16)
         draw_forward(self.cascade, key, codes)
         return codes, score(self.log_ratios, codes) + self.log_scale
+
+
+def proposal_for(problem: Problem, options: Options) -> Proposal:
+    """The first proposal, on ever larger clusters, that does well in a trial; or else the best of them."""
+    best: tuple[tuple[float, float], Proposal] | None = None
+    for wiring in _wirings(problem, options.cluster_size):
+        brief = replace(options, schedule="sequential", max_iterations=_ITERATIONS, tolerance=1e-4)
+        run = propagate(wiring, brief)
+        if run.residual > 0.1:
+            run = propagate(wiring, replace(brief, damping=0.5, max_iterations=2 * _ITERATIONS))
+        proposal = proposal_from(run)
+        log_weights = proposal.draw(random_key(options.seed, 4), rows_at_once(wiring.variables))[1]
+        merit = efficiency(log_weights), float(log_weights.max())
+        if best is None or merit >= best[0]:
+            best = merit, proposal
+        if merit[0] >= _GOOD_EFFICIENCY or options.out_of_time():
+            break
+    assert best is not None
+    return best[1]
+
+
+def efficiency(log_weights: Floats) -> float:
+    """Kish's effective sample size, as a share of the sample."""
+    weights = np.exp(log_weights - max(log_weights.max(), -1e300))
+    return float(weights.sum() ** 2 / max(weights @ weights, 1) / len(weights))
+
+
+def _wirings(problem: Problem, cluster_size: int | None) -> Iterator[Wiring]:
+    """A field has no order to be drawn in, so it always takes a join graph."""
+    if cluster_size is None and problem.original.directed:
+        yield factor_graph(problem)
+    else:
+        yield Partition(problem, cluster_size or 64).wired()
+    for size in (
+        _CLUSTER_SIZES if cluster_size is None and len(problem.flat.cardinalities) <= MOST_PLANNED else ()
+    ):
+        if (partition := Partition(problem, size)).entries > _MOST_ENTRIES:
+            return
+        yield partition.wired()
 
 
 def proposal_from(run: Run) -> Proposal:

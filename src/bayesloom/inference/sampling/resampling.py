@@ -1,10 +1,11 @@
-"""Unweighted cases from weighted ones: each row is one of its own candidates, picked by weight (Rubin 1987)."""
+"""Unweighted cases from weighted ones: each row is picked by weight from its own candidates."""
 
 import math
 
 import numpy as np
 
 from bayesloom.inference.reduction import NothingConsistent, check_cheaply
+from bayesloom.inference.sampling.proposal import efficiency
 from bayesloom.inference.sampling.weighting import Particles
 from bayesloom.runtime.arrays import Codes, Floats
 from bayesloom.runtime.random import random_key
@@ -21,8 +22,7 @@ def resampled(particles: Particles, n: int, part: int = 0) -> tuple[Codes, Float
     log_weights = particles.draw(random_key(seed, 3), size)[1]
     if log_weights.max() == -math.inf:
         check_cheaply(particles.model, particles.findings)
-    weights = np.exp(log_weights - max(log_weights.max(), -1e300))
-    efficiency = max(weights.sum() ** 2 / max(weights @ weights, 1), 1) / size
+    share = max(efficiency(log_weights), 1 / size)
     affordable = max(_LOOKUPS // (particles.lookups * max(n, 1)), _LEAST_PATIENCE)
 
     def picked(span: tuple[int, int]) -> tuple[Codes, Floats]:
@@ -38,7 +38,7 @@ def resampled(particles: Particles, n: int, part: int = 0) -> tuple[Codes, Float
             codes[:, better], best[better] = drawn[:, winners], luck.ravel()[winners]
             if cases is not None:
                 numbers[:, better] = cases.values[:, winners]
-            if (tried + each) * efficiency >= _EFFECTIVE_CANDIDATES and best.min() > -np.inf:
+            if (tried + each) * share >= _EFFECTIVE_CANDIDATES and best.min() > -np.inf:
                 break
         if best.min() == -np.inf:
             raise NothingConsistent(f"{affordable:,} samples")

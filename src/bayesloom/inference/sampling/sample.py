@@ -110,5 +110,4 @@ class Cases:
 
     @cached_property
     def _particles(self) -> Particles:
-        size = 4096 if self._model.discrete else None
-        return Particles(self._model, self._findings, (), Options(self._seed, cluster_size=size))
+        return Particles(self._model, self._findings, (), Options(self._seed))

@@ -3,20 +3,17 @@
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from bayesloom.data.dataset import Dataset
 from bayesloom.inference.evidence import Findings
-from bayesloom.inference.loopy.propagation import pass_messages
-from bayesloom.inference.loopy.schedules import Run
 from bayesloom.inference.options import Options
-from bayesloom.inference.reduction import NothingConsistent, Problem, check_cheaply, problem_of, reduce
+from bayesloom.inference.reduction import NothingConsistent, check_cheaply, problem_of, reduce
 from bayesloom.inference.sampling.densities import observed_densities
 from bayesloom.inference.sampling.estimator import DEFAULT_PRECISION, Estimator, Quality, SampledBeliefs
 from bayesloom.inference.sampling.forward import rows_at_once
-from bayesloom.inference.sampling.proposal import proposal_from
+from bayesloom.inference.sampling.proposal import Proposal, proposal_for
 from bayesloom.inference.walks import score
 from bayesloom.model.factor_graph import Model
 from bayesloom.model.flat import Flat
@@ -28,13 +25,11 @@ from bayesloom.runtime.threads import in_threads
 
 _DEFAULT_LOOKUPS = 2_000_000_000
 _LOOKUPS_FOR_A_NUMBER = 40
-_ITERATIONS = 10  # a proposal gains little from more
-_FIELD_CLUSTER = 1024  # a field has no order to be drawn in, so it always takes a join graph
 _LOG_FAINTEST_GUIDE = -600.0
 
 
 class Particles:
-    """A source of weighted cases. `run` may hold messages that have been passed already."""
+    """A source of weighted cases. It finds its own `proposal` unless given one."""
 
     def __init__(
         self,
@@ -42,23 +37,22 @@ class Particles:
         findings: Findings,
         targets: Sequence[str] | None,
         options: Options,
-        run: Run | None = None,
+        proposal: Proposal | None = None,
     ) -> None:
         self.model, self.findings, self.options = model, findings, options
         self._guides = _guides(model, findings) if isinstance(model, BayesNet) and findings.numbers else None
-        if run is None:
+        if proposal is None:
             problem = problem_of(model, findings)
             if self._guides is not None:
                 problem = reduce(
                     model.flat, findings, self._guides._replace(values=np.exp(self._guides.values))
                 )
-            run = guiding_run(problem, options)
-        self.proposal = proposal_from(run)
+            proposal = proposal_for(problem, options)
+        self.proposal = proposal
         self.estimator = Estimator(model, findings, targets, self.proposal.problem)
         self.rows_at_once = rows_at_once(len(model.flat.cardinalities) + len(self.estimator.nodes))
-        self.lookups = (
-            len(self.proposal.log_ratios.scopes) + _LOOKUPS_FOR_A_NUMBER * len(self.estimator.nodes) + 8
-        )
+        discrete = len(proposal.log_ratios.scopes) + len(proposal.problem.prior) // 2
+        self.lookups = discrete + _LOOKUPS_FOR_A_NUMBER * len(self.estimator.nodes) + 8
 
     def draw(self, key: np.uint64, rows: int) -> tuple[Codes, Floats, Dataset | None]:
         """The problem's codes, the log weights and, where there are continuous variables, the whole cases."""
@@ -82,15 +76,6 @@ class Particles:
             if not (batch := list(itertools.islice(draws, length))):
                 return
             yield batch
-
-
-def guiding_run(problem: Problem, options: Options) -> Run:
-    """The messages that a proposal is made from."""
-    size = options.cluster_size or (None if problem.original.directed else _FIELD_CLUSTER)
-    brief = replace(
-        options, cluster_size=size, schedule="sequential", max_iterations=_ITERATIONS, tolerance=1e-4
-    )
-    return pass_messages(problem, brief)
 
 
 def weighting_beliefs(
