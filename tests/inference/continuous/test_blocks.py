@@ -6,6 +6,7 @@ from pytest import approx
 from scipy.stats import norm
 
 import bayesloom as bl
+from tests.inference.continuous.oracle import random_mixed
 
 
 def switched(parent_of, count=80):
@@ -54,3 +55,13 @@ def test_auxiliary_variables_of_a_noisy_max_are_summed_out():
     assert len(net.flat.cardinalities) > len(plain.flat.cardinalities)
     ours, theirs = (bl.most_probable(model, {"X": 4}) for model in (net, plain))
     assert (ours.states, ours.log_probability) == (theirs.states, approx(theirs.log_probability))
+
+
+@pytest.mark.parametrize(
+    ("limit", "message"), [("memory_limit", "densely linked"), ("operation_limit", "operations")]
+)
+def test_a_dense_gaussian_network_past_a_limit_is_refused(monkeypatch, limit, message):
+    net = random_mixed(len(limit), discrete=0, gaussian=200, counts=0, most_parents=8)
+    monkeypatch.setattr(bl.settings, limit, 20_000)
+    with pytest.raises(bl.TooLarge, match=message):
+        bl.query(net)
