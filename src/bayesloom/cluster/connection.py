@@ -17,12 +17,12 @@ Result = TypeVar("Result")
 def client_for(scheduler: str | None) -> Any:
     """A client of the scheduler at this address. With none, the program's own client, if it has one."""
     with needs_extra("dask"):
-        from distributed import default_client
+        from distributed import Client
 
     if scheduler:
         return _connected(scheduler)
     try:
-        return default_client()
+        return Client.current()
     except ValueError:
         return None
 

@@ -72,7 +72,7 @@ class Clustered(Chunked):
             yield gathered(client, [future])[0]
 
 
-def stored(table: Any, request: Request, scheduler: str | None, room: int) -> Store:
+def stored(table: Any, request: Request, scheduler: str | None, room: float) -> Store:
     """A Dask frame's columns, or those of `Files`: on the cluster if there is one, and else streamed here."""
     step = partial(_as_chunk, request)
     if (client := client_for(scheduler)) is None:

@@ -267,6 +267,8 @@ def _transpose(rows: Array, columns: Array, start: int, stop: int) -> bool:
         for column in range(rows.shape[1]):
             target = columns[column, tile:]
             for row in range(len(some)):
+                if columns.itemsize < rows.itemsize and not -128 < some[row, column] < 128:
+                    return False
                 target[row] = some[row, column]
                 equal &= target[row] == some[row, column]
     return equal

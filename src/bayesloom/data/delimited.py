@@ -12,7 +12,7 @@ from bayesloom.data.layout import find_layout, split_rows
 from bayesloom.data.options import Reading, option
 from bayesloom.data.spelling import MAYBE_ESCAPED, plain_numbers, unescape
 from bayesloom.data.text import blocks, occurrences
-from bayesloom.errors import DataError
+from bayesloom.errors import DataError, warn
 
 _HEAD_BYTES = 400_000
 _BLOCK_BYTES = 16_000_000
@@ -26,6 +26,8 @@ class Delimited:
         with closing(blocks(source, _HEAD_BYTES)) as head:
             self.layout = find_layout(next(head, b"").decode(), name, reading)
         self.names = list(self.layout.positions)
+        if self.layout.row_numbers:
+            warn(f"Column 1 of {name} has no name and holds row numbers, so it is left out.")
 
     def frames(self, request: Request) -> Iterator[tuple[pl.DataFrame, Origin]]:
         """Columns of text; or of numbers, where that is all they hold and all that is asked of them."""

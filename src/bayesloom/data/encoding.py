@@ -11,6 +11,7 @@ from bayesloom.data.adapters import threads_for
 from bayesloom.data.columns import Chunk, Column, Labels, Numbers, Origin, Unusable, for_kernel, number_column
 from bayesloom.data.dataset import MISSING, Dataset
 from bayesloom.data.options import Reading, option
+from bayesloom.data.spelling import tidied
 from bayesloom.data.tallying import BLOCK
 from bayesloom.data.variable import Variable, Variables, as_number
 from bayesloom.errors import DataError, UnknownName, suggestion
@@ -130,7 +131,7 @@ class Encoder:
         code = variable.find(label)
         if code is not None and variable.states[code] == label:
             return code
-        text = str(label).strip()
+        text = tidied(str(label))
         if self.reading.is_gap(label) and not (isinstance(label, str) and text in variable.states):
             return MISSING
         if code is None:

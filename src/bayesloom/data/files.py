@@ -16,8 +16,8 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, Protocol
 
 from bayesloom.data.columns import Origin, Request
-from bayesloom.data.kinds import natural_order
 from bayesloom.data.options import Reading
+from bayesloom.data.spelling import natural_order
 from bayesloom.errors import DataError, FormatError, listing
 from bayesloom.runtime.files import UNREADABLE, extension
 from bayesloom.runtime.progress import progress

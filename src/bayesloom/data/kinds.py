@@ -6,6 +6,7 @@ from typing import Any
 
 from bayesloom.data.columns import DATES, FEW_NUMBERS, FREE_TEXT, MANY_NUMERALS, Unusable
 from bayesloom.data.options import Reading, kind_option, option
+from bayesloom.data.spelling import NUMBER_STYLES, natural_order, tidied
 from bayesloom.data.survey import Sighting, Survey, note
 from bayesloom.data.variable import MOST_STATES, State, Variable, as_number
 from bayesloom.errors import DataError, listing, warn
@@ -15,7 +16,9 @@ _NOTHING = Unusable("no values")
 
 _NUMERAL = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)", re.ASCII | re.IGNORECASE)
 _ZERO_PADDED = re.compile(r"0\d+")
-_FORMATTED_NUMBER = re.compile(r"[-+−(]?[$€£¥]? ?[-−]?\d[\d.,'’\s]*[%$€£¥]?\)?")
+_FORMATTED_NUMBER = re.compile(rf"[-+(]?[$€£¥]?\s?({'|'.join(NUMBER_STYLES.values())})\s?[-%$€£¥]?\)?")
+_BOUND = re.compile(r"[<>≤≥]=? ?[-\d.]+|[\d.]+(\+|.*more)")
+_TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
 _SHORT_CODE = re.compile(r"[A-Z]{2,3}")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _TIME = r"\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)? ?(z|utc|[-+]\d\d:?\d\d)?"
@@ -32,6 +35,7 @@ def choose_variables(
     surveys: Mapping[str, Survey], reading: Reading, needed: Collection[str]
 ) -> tuple[dict[str, Variable], dict[str, str]]:
     """A variable for each column that suits one, and what the others hold. Those `needed` must have one."""
+    _refuse_second_header(surveys)
     variables, left_out = {}, {}
     for name, survey in surveys.items():
         choice = choose_variable(name, survey, reading, name in needed)
@@ -53,7 +57,7 @@ def choose_variable(name: str, survey: Survey, reading: Reading, needed: bool) -
     if survey.unusable:
         return survey.unusable
     if survey.declared is not None:
-        return _declared(name, survey.declared, reading)
+        return _declared(name, survey.declared, reading, survey.textual)
     told = reading.kinds.get(name) == "discrete"
     seen = _without_gaps(name, survey.labels, reading)
     if not seen and not survey.numbers:
@@ -68,13 +72,14 @@ def choose_variable(name: str, survey: Survey, reading: Reading, needed: bool) -
         if survey.numbers or not (told or _are_codes(different, whole, cells)):
             return _IDENTIFIERS if survey.serial and whole and not needed else Variable(name)
         # Text in a typed frame is text on purpose, unless a mark such as "?" forced the column to be.
-        if (
-            survey.textual
-            or len(seen) < sum(label is not None for label in survey.labels)
-            or not _is_text(seen)
-        ):
+        forced = any(isinstance(label, str) and reading.is_gap(label) for label in survey.labels)
+        if survey.textual or forced or not _is_text(seen):
             return _discrete(name, _number_states(numbers, whole))
     if not told:
+        if survey.textual:
+            _refuse_total(name, words, cells)
+        if survey.serial and len(seen) == cells > 4 and not needed:
+            return _IDENTIFIERS
         varied = survey.numbers > 0 or len(different) > FEW_NUMBERS
         if unusable := _doubt_text(name, seen, words, cells, varied and not padded, needed):
             return unusable
@@ -83,17 +88,20 @@ def choose_variable(name: str, survey: Survey, reading: Reading, needed: bool) -
     return _discrete(name, sorted(_one_spelling(name, seen, reading.case), key=natural_order))
 
 
-def _declared(name: str, labels: Iterable[Any], reading: Reading) -> Variable | Unusable:
+def _declared(name: str, labels: Iterable[Any], reading: Reading, textual: bool) -> Variable | Unusable:
     """The categories of a column's type are its states, "NA" included; only a blank or "?" is still a gap."""
     states = [
         label
         for label in labels
         if not (reading.calls_gap(label) or (str(label).strip() in ("", "?") and reading.is_gap(label)))
     ]
-    if reading.case == "auto" and (clashes := _clashes(states)):
+    clashes = [group for group in _clashes(states) if all(_is_word(str(label)) for label in group)]
+    if clashes and reading.case == "auto":
         warn(
             f"The categories {listing(clashes[0])} of {name!r} differ only in case or padding, and stay apart."
         )
+    if textual and all(str(state).isdecimal() and state == str(int(state)) for state in states):
+        states = list(map(int, states))
     return _discrete(name, states) if states else _NOTHING
 
 
@@ -106,7 +114,7 @@ def _without_gaps(name: str, labels: Seen, reading: Reading) -> Seen:
     seen: Seen = {}
     for label, sighting in labels.items():
         if not reading.is_gap(label):
-            note(seen, label.strip() if isinstance(label, str) else label, sighting)
+            note(seen, tidied(label) if isinstance(label, str) else label, sighting)
     doubtful = next((sighting for label, sighting in labels.items() if str(label).strip() == "NA"), None)
     if doubtful and seen and "NA" not in seen and not reading.calls_gap("NA"):
         codes = sorted(str(label) for label in seen)
@@ -176,11 +184,26 @@ def _doubt_text(
             f"{stray} Correct it, call it a gap with {option('gaps', str(word))}, "
             f"or take the column as categories with {kind_option(name, 'discrete')}."
         )
-    elif share <= 0.02 and len(words) == 1:
+    elif share <= 0.02 and len(words) == 1 and not _BOUND.fullmatch(str(word)):
         warn(f"{stray} It is taken as a state; to call it a gap, use {option('gaps', str(word))}.")
     elif not needed and len(seen) > 2 * FEW_NUMBERS and len(seen) > cells / 2:
         return _IDENTIFIERS
     return None
+
+
+def _refuse_total(name: str, words: Seen, cells: int) -> None:
+    for word, (times, origin, row) in words.items():
+        if times == 1 and origin.start + row + 1 >= cells > 4 and _TOTAL.fullmatch(str(word)):
+            raise DataError(
+                f"The last row looks like a total: {name!r} holds {word!r} in {origin.place(row)}. "
+                f"Remove that row or, if it is a case like the others, use {kind_option(name, 'discrete')}."
+            )
+
+
+def _refuse_second_header(surveys: Mapping[str, Survey]) -> None:
+    places = {_place(s.labels[name]) if name in s.labels and s.textual else "" for name, s in surveys.items()}
+    if len(surveys) > 2 and len(places) == 1 and (place := places.pop()):
+        raise DataError(f"The header comes again in {place}. Remove it, or pass the parts as a glob.")
 
 
 def _clashes(labels: Iterable[Any]) -> list[list[Any]]:
@@ -214,12 +237,6 @@ def _is_word(label: str) -> bool:
     """Whether a label is cased like a word ("no", "No", "NO"), rather than a symbol ("a", "Aa", "mW")."""
     letters = {letter for letter in label.casefold() if letter.isalpha()}
     return len(letters) > 1 and label in (label.lower(), label.upper(), label.title(), label.capitalize())
-
-
-def natural_order(label: State) -> tuple[list[Any], str]:
-    """Text in code-point order, but runs of digits by value: "s2" comes before "s10"."""
-    parts = re.split(r"(\d{1,18})", str(label), flags=re.ASCII)
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)], str(label)
 
 
 def _place(sighting: Sighting) -> str:

@@ -11,9 +11,10 @@ from itertools import islice
 from bayesloom.data.adapters import check_names
 from bayesloom.data.columns import FEW_NUMBERS
 from bayesloom.data.options import Reading, option
-from bayesloom.data.spelling import NUMBER_STYLES, unescaped
+from bayesloom.data.spelling import NUMBER_STYLES, tidied, unescaped
 from bayesloom.data.variable import as_number
 from bayesloom.errors import DataError, FormatError, listing, warn
+from bayesloom.runtime.files import extension
 
 MOST_COLUMNS = 100_000
 _SEPARATORS = ",;\t|"
@@ -21,6 +22,7 @@ _SAMPLE_ROWS = 400
 _STYLES = {mark: re.compile(pattern) for mark, pattern in NUMBER_STYLES.items()}
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _LOCAL_MARK = re.compile(r"[,'’ \u00a0\u202f−][0-9]")
+_QUOTED = re.compile(r'"[^"]*"')
 _DIGITS_AND_MARKS = re.compile(r"[\d.,]+")
 
 Row = list[str]
@@ -75,7 +77,7 @@ def find_layout(head: str, name: str, reading: Reading) -> Layout:
         raise FormatError(f"it has more than the limit of {MOST_COLUMNS:,} columns")
     titles = 0 if reading.header else _count_titles(rows, width)
     (line, header), body = rows[titles], [[cell.strip() for cell in cells] for _, cells in rows[titles + 1 :]]
-    header = [unescaped(cell.strip()) for cell in header]
+    header = [unescaped(tidied(cell)) for cell in header]
     columns = [[cells[at] for cells in body if at < len(cells) and cells[at]] for at in range(len(header))]
     if not reading.header:
         _doubt_header(header, columns, f"Line {line} of {name}", bool(titles))
@@ -107,23 +109,24 @@ def find_layout(head: str, name: str, reading: Reading) -> Layout:
 
 
 def _sniff(lines: Sequence[str], name: str) -> str:
-    from clevercsv import Detector
-
+    """CleverCSV chooses among the separators that most lines have. With none, there may be one column."""
     lines = [line for line in lines[:200] if line.strip()][:30]
-    usual = [mark for mark in _SEPARATORS if 2 * sum(mark in line for line in lines) >= len(lines)]
-    if not usual and not name.lower().endswith(".csv"):
-        return " " if len({len(line.split()) for line in lines}) == 1 and " " in lines[0].strip() else ","
     # Its time grows faster than the sample, and the start of a long line says as much as the whole.
-    sample = "".join(
-        line if len(line) < 500 else re.sub(r'"[^"]*"?', "x", line)[:500] + "\n" for line in lines
-    )
-    dialect = Detector().detect(sample, delimiters=usual) if len(usual) > 1 else None
-    if len(usual) > 1 and not (dialect and dialect.delimiter in usual):
-        raise DataError(
-            f"The cells of {name} could be separated by any of {listing(usual)}. "
-            f"Say which, as with {option('separator', usual[-1])}."
-        )
-    return dialect.delimiter if dialect else [*usual, ","][0]
+    bare = [_QUOTED.sub("x", line.rstrip("\r\n"))[:500] for line in lines]
+    usual = [mark for mark in _SEPARATORS if 2 * sum(mark in line for line in bare) >= len(bare) > 0]
+    if len(usual) > 1:
+        from clevercsv import Detector
+
+        dialect = Detector().detect("\n".join(bare), delimiters=usual)
+        if not dialect or dialect.delimiter not in usual:
+            raise DataError(
+                f"The cells of {name} could be separated by any of {listing(usual)}. "
+                f"Say which, as with {option('separator', usual[-1])}."
+            )
+        return dialect.delimiter
+    widths = {len(_QUOTED.sub("x", line).split()) for line in lines}
+    spaced = len(widths) == 1 and min(widths) > (2 if extension(name) == ".csv" else 1)
+    return usual[0] if usual else " " if spaced else ","
 
 
 def _count_titles(rows: Sequence[tuple[int, Row]], width: int) -> int:

@@ -21,6 +21,8 @@ from bayesloom.data.variable import Variable, Variables
 from bayesloom.errors import DataError, UnknownName, check_choice, listing, suggestion, warn
 from bayesloom.runtime.settings import settings
 
+_SHARE_IN_MEMORY = 1 / 32  # of the memory limit; files that encode to more are streamed
+
 
 def open_table(
     table: Any,
@@ -164,7 +166,7 @@ def _opened(table: Any, wanted: Wanted, whole: bool, empty: bool) -> Source:
     reading = wanted.reading
     table = Files(table, reading) if is_path(table) else table if is_dask(table) else as_frame(table)
     names = wanted.names(table.names if isinstance(table, Files) else names_of(table))
-    request, room = wanted.request(names), settings.memory_limit // (1 if whole else 32)
+    request, room = wanted.request(names), settings.memory_limit * (1 if whole else _SHARE_IN_MEMORY)
     if is_dask(table) or (reading.scheduler and isinstance(table, Files)):
         store = cluster().stored(table, request, reading.scheduler, room)
     elif isinstance(table, Files):

@@ -1,11 +1,13 @@
-"""How cells are spelled in text files: numbers in local styles, and labels that must not run as formulas."""
+"""How cells are spelled: labels and their order, numbers in local styles, and text that looks like a formula."""
 
 import re
-from typing import TYPE_CHECKING
+import unicodedata
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import polars as pl
 
+_INVISIBLE = str.maketrans("\u00a0\u202f", "  ", "\u200b\ufeff")
 _GROUPS = {".": "[,'’ \u00a0\u202f]", ",": "[.'’ \u00a0\u202f]"}
 NUMBER_STYLES = {
     mark: rf"[-+−]?(([0-9]+|[1-9][0-9]{{0,2}}({group}[0-9]{{3}})+)([{mark}][0-9]+)?|[{mark}][0-9]+)([eE][-+]?[0-9]+)?"
@@ -19,6 +21,19 @@ _FORMULA = rf"^'*{_SIGN}"
 _HARMLESS = r"^[-+](([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?)?$"
 _ESCAPED = rf"^'('*{_SIGN})"
 MAYBE_ESCAPED = re.compile(rf"'{_SIGN}".encode())
+
+
+def natural_order(label: object) -> tuple[list[Any], str]:
+    """Text in code-point order, but runs of digits by value: "s2" comes before "s10"."""
+    parts = re.split(r"(\d{1,18})", str(label), flags=re.ASCII)
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)], str(label)
+
+
+def tidied(label: str) -> str:
+    """A label without the differences that nobody can see: padding, odd spaces, ways to compose accents."""
+    if not label.isascii():
+        label = unicodedata.normalize("NFC", label).translate(_INVISIBLE)
+    return label.strip()
 
 
 def plain_numbers(cells: "pl.Expr", mark: str) -> "pl.Expr":

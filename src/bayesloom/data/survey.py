@@ -8,6 +8,7 @@ import numpy as np
 
 from bayesloom.data.adapters import threads_for
 from bayesloom.data.columns import FREE_TEXT, Chunk, Column, Labels, Origin, Unusable, for_kernel
+from bayesloom.data.spelling import natural_order
 from bayesloom.data.tallying import tally
 from bayesloom.data.variable import MOST_STATES
 from bayesloom.runtime.arrays import Array, Floats, Ints
@@ -35,7 +36,7 @@ def note(seen: dict[Any, Sighting], label: Any, later: Sighting) -> None:
 class Survey:
     """labels: those seen. numbers: how many more cells hold numbers too varied to list.
 
-    declared: the labels that the column's type lists, in order, where all chunks agree on them.
+    declared: the labels that the column's type lists, in order; or sorted, where chunks disagree on them.
     serial: the name is that of an identifier, and those varied numbers are all whole.
     """
 
@@ -56,7 +57,9 @@ class Survey:
             note(labels, label, seen)
         if len(labels) > 2 * MOST_STATES:
             return Survey(unusable=FREE_TEXT)
-        declared = self.declared if self.declared == other.declared else None
+        declared = self.declared if other.declared is not None else None
+        if declared is not None and declared != other.declared:
+            declared = tuple(sorted({*declared, *(other.declared or ())}, key=natural_order))
         serial, textual = self.serial and other.serial, self.textual or other.textual
         return Survey(labels, self.numbers + other.numbers, declared, serial, textual)
 

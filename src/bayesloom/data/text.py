@@ -67,7 +67,7 @@ def _rewritten(start: bytes, file: IO[bytes], raw: IO[bytes]) -> IO[bytes]:
             )
     text = to_text(b"".join(pieces))
     if "\0" in text:
-        raise FormatError("it is not text in UTF-8, Windows-1252, or UTF-16 with a byte order mark")
+        raise FormatError("it holds NUL bytes, so it is not text in UTF-8, Windows-1252 or marked UTF-16")
     return io.BytesIO((text if "\n" in text else text.replace("\r", "\n")).encode())
 
 
