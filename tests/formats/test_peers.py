@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import bayesloom as bl
+from bayesloom.formats.xdsl import _LAST_AGRUM_CHECKED
 from tests.formats.models import assert_same_tables, compact_network, mixed_network
 from tests.support import enumerated, full_joint, random_network
 
@@ -41,6 +42,15 @@ def test_pyagrum_reads_what_we_write(ending, tmp_path):
     bl.save(net.with_nodes(bl.Table("Odd one", ["<5", "é", 3], [1e-9, 0.5, 0.5])), tmp_path / f"net.{ending}")
     peer = bl.from_pyagrum(pyagrum.loadBN(str(tmp_path / f"net.{ending}")))
     assert_same_tables(net, peer.without_nodes(*set(peer) - set(net)), 1e-6)
+
+
+@pytest.mark.parametrize("ending", ["bif", "net", "bifxml", "xdsl"])
+def test_we_read_what_pyagrum_writes(ending, tmp_path):
+    pyagrum = pytest.importorskip("pyagrum")
+    if ending == "xdsl" and tuple(map(int, pyagrum.__version__.split(".")[:3])) > _LAST_AGRUM_CHECKED:
+        pytest.skip("the order of this version's XDSL tables has not been checked")
+    pyagrum.saveBN(bl.to_pyagrum(bl.example("fish")), str(tmp_path / f"fish.{ending}"))
+    assert_same_tables(bl.example("fish"), bl.load(tmp_path / f"fish.{ending}"), 1e-6)
 
 
 def test_pgmpy(tmp_path):

@@ -1,22 +1,20 @@
 """BIF, the Bayesian Interchange Format 0.15, as JavaBayes, bnlearn, aGrUM and pgmpy write it."""
 
-import itertools
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
+from bayesloom.data.variable import Variable
 from bayesloom.errors import FormatError
 from bayesloom.formats.blocks import C_COMMENTS, Block, Document, quoted
 from bayesloom.formats.builder import Declared, Draft
 from bayesloom.formats.locating import Misread, at_line
-from bayesloom.formats.numerals import numbers, spelt, spelt_rows, words
+from bayesloom.formats.numerals import numbers, spelt, words
 from bayesloom.formats.properties import apply_property, describe_network
-from bayesloom.formats.rows import Rows, family, separated
+from bayesloom.formats.rows import Rows, declared_states, family, probability_block
 from bayesloom.formats.writing import Dialect, prepare
 from bayesloom.model.network import Annotation, BayesNet
 from bayesloom.model.node import Node
 
-_TYPE = re.compile(r"\btype\s+discrete\s*\[\s*(\d{1,9})\s*\]$")
 _KEYWORD = r"(?!(?:network|variable|probability|property|type|discrete|default|table)$)"
 # What aGrUM's reader takes, which is the strictest. To it, 1e3 is a number and no state.
 _NAME = rf"{_KEYWORD}(?:[A-Za-z_]|[0-9]+[A-DF-Za-df-z_])[A-Za-z0-9_.\-]*"
@@ -59,15 +57,13 @@ def _properties(document: Document, block: Block) -> list[str]:
 
 
 def _declare(document: Document, draft: Draft, block: Block, name: str) -> None:
-    types = [(int(found[1]), inner) for inner in block.blocks if (found := _TYPE.search(inner.header))]
-    if len(types) != 1:
-        raise FormatError(f"{name!r} needs one statement like 'type discrete [2] {{ yes, no }};'.")
-    [(count, listed)] = types
-    node = draft.declare(name, block.line, separated(document, listed.body, count))
-    if not node.states or "" in node.states:  # a wrong count is common, and harmless if the tables fit
-        raise FormatError(f"line {listed.line}: {name!r} needs a name for each of its states.")
+    node = draft.declare(name, block.line, declared_states(document, block, name))
     for text in _properties(document, block):
         apply_property(draft, node, text)
+
+
+def _states(parent: Declared | Variable) -> Sequence[object]:
+    return parent.states
 
 
 def _node(document: Document, draft: Draft, node: Declared) -> Node:
@@ -84,7 +80,7 @@ def _node(document: Document, draft: Draft, node: Declared) -> Node:
         else:
             raise Misread(f"A row of {node.name!r} is expected in place of {statement[:40]!r}.", statement)
     if table is None:
-        return rows.node(document, draft, node, lambda parent: parent.states)
+        return rows.node(document, draft, node, _states)
     if rows.labels:
         raise FormatError(f"{node.name!r} has both a whole table and single rows.")
     return draft.table(node, table, child_first=True)
@@ -110,10 +106,5 @@ def _lines(net: BayesNet) -> Iterator[str]:
         if position:
             yield f"  property position = ({spelt(position[0])}, {spelt(position[1])});"
         yield "}"
-    for name in net:
-        node = net[name]
-        yield f"probability ( {name}{' | ' * bool(node.parents)}{', '.join(node.parents)} ) {{"
-        labels = itertools.product(*(map(str, parent.states) for parent in node.parent_variables))
-        for label, row in zip(labels, spelt_rows(node.probabilities, ", "), strict=True):
-            yield f"  ({', '.join(label)}) {row};" if label else f"  table {row};"
-        yield "}"
+    for node in net.nodes:
+        yield from probability_block(node, _states, row="({}) {};", only_row="table {};")

@@ -1,22 +1,21 @@
 """DSC, the format of Microsoft's MSBN, as bnlearn and GeNIe write it."""
 
-import itertools
 import re
 from collections.abc import Iterator
 from functools import partial
 
+from bayesloom.data.variable import Variable
 from bayesloom.errors import FormatError
 from bayesloom.formats.blocks import C_COMMENTS, Block, Document, quoted
 from bayesloom.formats.builder import Declared, Draft
 from bayesloom.formats.locating import at_line, line_at
-from bayesloom.formats.numerals import centre, spelt_rows, words
-from bayesloom.formats.rows import Rows, family
+from bayesloom.formats.numerals import centre
+from bayesloom.formats.rows import Rows, declared_states, family, probability_block
 from bayesloom.formats.writing import IDENTIFIER, Dialect, prepare
 from bayesloom.model.network import Annotation, BayesNet
 from bayesloom.model.node import Node
 
 _BANNER = re.compile(r"(?:belief\s+)?network\b[ \t]*(.*)\s*")  # need not have a block of its own
-_TYPE = re.compile(r"type\s*[:=]?\s*(?:is\s+)?discrete\s*\[\s*(\d{1,9})\s*\]")
 _HAZARDS = '["{}]'
 DIALECT = Dialect(
     "DSC", node=f"(?!(?:node|probability)$){IDENTIFIER}", state=r'[^\x00-\x1f"\\,;{}()/=]+', comment="// {}"
@@ -48,21 +47,15 @@ def read(data: bytes) -> Draft:
 
 
 def _declare(document: Document, draft: Draft, block: Block, name: str) -> None:
-    types = [(int(found[1]), inner) for inner in block.blocks if (found := _TYPE.search(inner.header))]
-    if len(types) != 1:
-        raise FormatError(
-            f"""{name!r} needs one statement like 'type : discrete [2] = {{ "yes", "no" }};'."""
-        )
-    [(count, listed)] = types
-    node = draft.declare(name, block.line, document.names(words(listed.body)))
-    if not count or len(node.states) != count:
-        raise FormatError(
-            f"line {listed.line}: {name!r} declares {count} states, and lists {len(node.states)}."
-        )
+    node = draft.declare(name, block.line, declared_states(document, block, name))
     fields = dict(re.findall(r"(?:^|;)\s*+(\w++)\s*+[:=]([^;]*)", block.body))
     node.title = document.text(fields.get("name", ""))
     node.description = document.text(fields.get("description", ""))
     node.position = centre(fields.get("position", ""))
+
+
+def _indices(parent: Declared | Variable) -> range:
+    return range(len(parent.states))
 
 
 def _node(document: Document, draft: Draft, node: Declared) -> Node:
@@ -79,7 +72,7 @@ def _node(document: Document, draft: Draft, node: Declared) -> Node:
                 rows.add(statement.strip())
             case [_, *_]:
                 rows.add(f"(){statement}")  # a node without parents has no label
-    return rows.node(document, draft, node, lambda parent: range(len(parent.states)))
+    return rows.node(document, draft, node, _indices)
 
 
 def write(model: object) -> str:
@@ -99,10 +92,5 @@ def _lines(net: BayesNet) -> Iterator[str]:
         if position:
             yield f"  position : ({round(position[0])}, {round(position[1])});"
         yield "}"
-    for name in net:
-        node = net[name]
-        yield f"probability ( {name}{' | ' * bool(node.parents)}{', '.join(node.parents)} ) {{"
-        labels = itertools.product(*(map(str, range(size)) for size in node.probabilities.shape[:-1]))
-        for label, row in zip(labels, spelt_rows(node.probabilities, ", "), strict=True):
-            yield f"  ({', '.join(label)}) : {row};" if label else f"   {row};"
-        yield "}"
+    for node in net.nodes:
+        yield from probability_block(node, _indices, row="({}) : {};", only_row="{};")

@@ -31,10 +31,7 @@ def from_pgmpy(model: Any) -> Model:
     ('Jar',)
     """
     if hasattr(model, "get_factors") and not hasattr(model, "get_cpds"):
-        return FactorGraph(
-            Factor(map(_pgmpy_variable, [f] * len(f.variables), f.variables), f.values)
-            for f in model.get_factors()
-        )
+        return FactorGraph(map(_pgmpy_factor, model.get_factors()))
     if not hasattr(model, "get_cpds") or hasattr(model, "get_intra_edges"):
         raise FormatError(f"A {type(model).__name__} is no static network or Markov network of pgmpy.")
     cpds = {cpd.variable: cpd for cpd in model.get_cpds()}
@@ -43,8 +40,8 @@ def from_pgmpy(model: Any) -> Model:
     return BayesNet(_pgmpy_node(model, cpds[node], cpds) for node in model.nodes())
 
 
-def _pgmpy_variable(factor: Any, name: Any) -> Variable:
-    return Variable(str(name), factor.state_names[name])
+def _pgmpy_factor(factor: Any) -> Factor:
+    return Factor({str(name): factor.state_names[name] for name in factor.variables}, factor.values)
 
 
 def _pgmpy_node(model: Any, cpd: Any, cpds: dict[Any, Any]) -> Table | Gaussian:

@@ -1,18 +1,25 @@
 """Distributions as BIF and DSC give them: rows labelled with parent states, in any order."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, repeat
+from itertools import chain, product, repeat
+from typing import Any, TypeAlias
 
 import numpy as np
 
+from bayesloom.data.variable import Variable
 from bayesloom.errors import FormatError, suggestion
-from bayesloom.formats.blocks import Document
+from bayesloom.formats.blocks import Block, Document
 from bayesloom.formats.builder import Declared, Draft
 from bayesloom.formats.locating import Misread
-from bayesloom.formats.numerals import numbers, words
+from bayesloom.formats.numerals import numbers, spelt_rows, words
 from bayesloom.model.node import Node
 from bayesloom.runtime.arrays import Floats, Ints
+
+_TYPE = re.compile(r"\btype\s*+[:=]?\s*+(?:is\s+)?discrete\s*\[\s*(\d{1,9})\s*\]")
+
+Spelling: TypeAlias = Callable[[Declared | Variable], Sequence[object]]  # the labels for a parent's states
 
 
 def separated(document: Document, text: str, count: int) -> list[str]:
@@ -20,6 +27,15 @@ def separated(document: Document, text: str, count: int) -> list[str]:
     parts = text.split(",")
     items = list(map(str.strip, parts)) if len(parts) == count else text.replace(",", " ").split()
     return document.names(items)
+
+
+def declared_states(document: Document, block: Block, name: str) -> list[str]:
+    """The states in a node's `type` statement. A wrong count is common, and harmless if the tables fit."""
+    types = [(int(found[1]), inner.body) for inner in block.blocks if (found := _TYPE.search(inner.header))]
+    states = separated(document, types[0][1], types[0][0]) if len(types) == 1 else []
+    if not states or "" in states:
+        raise FormatError(f"{name!r} needs one discrete type, with a name for each state.")
+    return states
 
 
 def family(document: Document, draft: Draft, header: str) -> list[str]:
@@ -52,9 +68,8 @@ class Rows:
         document: Document,
         draft: Draft,
         node: Declared,
-        spelling: Callable[[Declared], Sequence[object]],
+        spelling: Spelling,
     ) -> Node:
-        """`spelling` gives the labels that stand for a parent's states."""
         codes, values = self._codes(document, draft, node, spelling), self._values(node, self.rows)
         if self.noisy_max and node.parents and ((codes > 0).sum(0) <= 1).all():
             return _noisy_max(draft, node, codes, values)
@@ -74,7 +89,7 @@ class Rows:
         document: Document,
         draft: Draft,
         node: Declared,
-        spelling: Callable[[Declared], Sequence[object]],
+        spelling: Spelling,
     ) -> Ints:
         """(parents, rows)."""
         count = len(node.parents)
@@ -127,3 +142,12 @@ def _noisy_max(draft: Draft, node: Declared, codes: Ints, values: Floats) -> Nod
     if len(values) != (leak is not None) + sum(len(draft[parent].states) - 1 for parent in node.parents):
         raise FormatError(f"The noisy-MAX node {node.name!r} needs one row for each state that is a cause.")
     return draft.noisy_max(node, effects, leak, off=0)
+
+
+def probability_block(node: Any, spelling: Spelling, row: str, only_row: str) -> Iterator[str]:
+    """The lines of a discrete node's table. `only_row` is the pattern for a node without parents."""
+    yield f"probability ( {node.name}{' | ' * bool(node.parents)}{', '.join(node.parents)} ) {{"
+    labels = product(*(map(str, spelling(parent)) for parent in node.parent_variables))
+    for label, values in zip(labels, spelt_rows(node.probabilities, ", "), strict=True):
+        yield "  " + (row.format(", ".join(label), values) if label else only_row.format(values))
+    yield "}"

@@ -1,11 +1,12 @@
 """XDSL, the format of GeNIe and SMILE."""
 
 import math
+import re
 from functools import partial
 
 import numpy as np
 
-from bayesloom.errors import FormatError
+from bayesloom.errors import FormatError, warn
 from bayesloom.formats.builder import DYNAMIC, Declared, Draft, not_chance
 from bayesloom.formats.intervals import edges_in
 from bayesloom.formats.locating import at_line
@@ -19,6 +20,7 @@ from bayesloom.model.node import Node, shape_of
 from bayesloom.runtime.arrays import Floats
 
 _NAME = r"[^\W\d_]\w*"
+_LAST_AGRUM_CHECKED = (3, 3, 1)
 _MOST_CASES = 100_000  # combinations of an equation's discrete parents; each operation is done for all
 
 
@@ -35,6 +37,8 @@ def read_tree(root: Element) -> Draft:
         raise FormatError(f"line {temporal.sourceline}: {temporal.get('id')!r} {DYNAMIC}.")
     for genie in root.iterfind("extensions/genie"):
         draft.name, draft.description = genie.get("name", draft.name), text(genie, "comment")
+        if agrum := re.match(r"aGrUM (\d{1,4})\.(\d{1,4})\.(\d{1,4})", genie.get("app", "")):
+            _follow_agrum(draft, tuple(map(int, agrum.groups())))
         for element in genie.iter("node"):
             if node := draft.nodes.get(element.get("id")):
                 node.title, node.description = text(element, "name"), text(element, "comment")
@@ -44,6 +48,17 @@ def read_tree(root: Element) -> Draft:
             if (node := draft.nodes.get(finding.get("node"))) and finding.get("state") in node.states:
                 draft.findings[node.name] = finding.get("state")
     return draft
+
+
+def _follow_agrum(draft: Draft, version: tuple[int, ...]) -> None:
+    """aGrUM lists parents with the first varying fastest, which is GeNIe's order backward."""
+    if version <= _LAST_AGRUM_CHECKED:
+        for node in draft.nodes.values():
+            node.parents = node.parents[::-1]
+    elif any(len(node.parents) > 1 for node in draft.nodes.values()):
+        warn(
+            "aGrUM wrote this file, and its earlier versions transposed XDSL tables. Check them, or use BIF."
+        )
 
 
 def _declare(draft: Draft, element: Element, truncating: bool) -> None:
