@@ -12,6 +12,7 @@ import numpy as np
 import pyagrum
 
 import bayesloom as bl
+from bayesloom.formats.uai_queries import load_evidence
 from benchmarks.cases.exact import NETWORKS, both, evidence_sets, path_of
 from benchmarks.harness import (
     CORPUS,
@@ -208,9 +209,8 @@ def unlikely(name):
 def solve(item):
     """Answer one UAI problem, and print how it went as JSON. This runs in a process of its own."""
     path, start = PROBLEMS[item], time.perf_counter()
-    model, words = bl.load(path), list(map(int, Path(f"{path}.evid").read_text().split()))
-    pairs = words[2 - len(words) % 2 :]
-    evidence = {str(variable): state for variable, state in zip(pairs[::2], pairs[1::2], strict=True)}
+    model = bl.load(path)
+    evidence = load_evidence(f"{path}.evid", model)
     published = {
         kind: list(map(float, file.read_text().split()[1:]))
         for kind in ("MAR", "PR", "MAP")
@@ -241,7 +241,8 @@ def uai(item):
     """`query` or `most_probable` with `method="auto", time_limit=55`, in a fresh process, loading included.
 
     The value is the partition function, or for a MAP problem the assignment's weight, where higher is better.
-    The error is the mean absolute difference from the published marginals.
+    The error is the mean absolute difference from the published marginals. The published answers to
+    relational_3 cannot belong to its file: with every table at its largest entry, the value would be 592.3.
     """
     row = run_json([sys.executable, "-c", f"from benchmarks.cases.approximate import solve; solve({item!r})"])
     return {

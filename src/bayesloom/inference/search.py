@@ -65,7 +65,7 @@ def search(model: Model, findings: Findings, method: str, options: Options) -> F
         cases = climb(problem, _best_sampled(particles), options)
     else:
         run = (
-            pass_messages(problem, options, True)
+            pass_messages(model, problem, options, True)
             if method == "loopy"
             else settled(problem, options.share(0.4), True)[0]
         )
@@ -86,7 +86,7 @@ def loopy_max_marginals(model: Model, findings: Findings, options: Options) -> t
     problem, faithful = _problem(model, findings)
     if not faithful:
         raise OptionError("Max-product needs the full tables of noisy-MAX nodes, and these are too large.")
-    run = pass_messages(problem, options, maximise=True)
+    run = pass_messages(model, problem, options, maximise=True)
     beliefs = variable_beliefs(run)
     peaks = np.maximum.reduceat(beliefs, problem.state_starts[:-1]).repeat(problem.flat.cardinalities)
     log_best = problem.log_weights(decoded(run)).item()

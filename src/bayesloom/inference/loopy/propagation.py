@@ -12,25 +12,28 @@ from bayesloom.inference.loopy.estimates import bethe_terms, decode, strained
 from bayesloom.inference.loopy.join_graph import Partition
 from bayesloom.inference.loopy.results import LoopyBeliefs
 from bayesloom.inference.loopy.schedules import Run, propagate
-from bayesloom.inference.loopy.wiring import factor_graph
+from bayesloom.inference.loopy.wiring import Wiring, factor_graph
 from bayesloom.inference.options import Options
 from bayesloom.inference.reduction import Problem, check_cheaply, problem_of
 from bayesloom.model.factor_graph import Model
 from bayesloom.runtime.arrays import Codes
 
 
-def pass_messages(problem: Problem, options: Options, maximise: bool = False) -> Run:
+def pass_messages(model: Model, problem: Problem, options: Options, maximise: bool = False) -> Run:
     """On the factor graph or, given a cluster size, on a join graph."""
-    if options.cluster_size is None:
-        return propagate(factor_graph(problem), options, maximise)
-    return propagate(Partition(problem, options.cluster_size).wired(), options, maximise)
+    if options.cluster_size is not None:
+        return propagate(Partition(problem, options.cluster_size).wired(), options, maximise)
+    wiring = factor_graph(problem)
+    if problem is model.compiled.get(Problem):  # no evidence, as is usual for a field: keep its layout too
+        wiring = model.compiled.setdefault(Wiring, wiring)
+    return propagate(wiring, options, maximise)
 
 
 def loopy_beliefs(
     model: Model, findings: Findings, targets: Sequence[str] | None, options: Options
 ) -> Beliefs:
     check_discrete(model)
-    run = pass_messages(problem_of(model, findings), options)
+    run = pass_messages(model, problem_of(model, findings), options)
     return beliefs_from(run, model, findings, targets, options.cluster_size)
 
 

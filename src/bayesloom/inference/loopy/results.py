@@ -65,7 +65,8 @@ class LoopyBeliefs(Beliefs):
             home = wiring.homes[kept[0]]
             members = wiring.clusters.scope(home).tolist()
             axes = [members.index(variable) for variable in scope if variable in members]
-            belief = np.einsum(cluster_belief(self._run, home), list(range(len(members))), axes)
+            front = np.moveaxis(cluster_belief(self._run, home), axes, range(len(axes)))
+            belief = front.sum(tuple(range(len(axes), front.ndim)))
         else:  # at most one of its variables is unsettled
             singles = (self._run.messages.beliefs[slice(*problem.state_starts[v : v + 2])] for v in scope)
             belief = reduce(np.multiply.outer, singles, np.ones(()))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -45,7 +46,7 @@ class Wiring:
 
     @cached_property
     def graph(self) -> Graph:
-        links, clusters = self.links, self.clusters
+        links, clusters, incidence = self.links, self.clusters, incidence_of(self.links)  # too large to keep
         state_starts, message_starts = (
             starts_of(links.cardinalities),
             starts_of(links.cardinalities[links.scopes]),
@@ -63,8 +64,8 @@ class Wiring:
         return Graph(
             _unsigned(state_starts),
             prior,
-            _unsigned(self.incidence.starts),
-            _unsigned(message_starts)[self.incidence.sockets],
+            _unsigned(incidence.starts),
+            _unsigned(message_starts)[incidence.sockets],
             _unsigned(links.scope_starts),
             _unsigned(message_starts),
             _unsigned(links.table_starts),
@@ -73,17 +74,23 @@ class Wiring:
         )
 
     @cached_property
+    def by_threads(self) -> dict[int, Any]:
+        """How a parallel sweep is shared out, for each number of threads that has run one."""
+        return {}
+
+    @cached_property
     def incidence(self) -> Incidence:
         return incidence_of(self.links)
 
     @cached_property
     def scratch_size(self) -> int:
-        return 3 * int(max(self.graph.table_sizes.max(initial=0), self.links.cardinalities.max(initial=1)))
+        """Three of the largest table, and padding so that no two threads write to one cache line."""
+        return 32 + 3 * int(max(self.graph.table_sizes.max(initial=0), self.links.cardinalities.max(initial=1)))
 
     @cached_property
     def work(self) -> Ints:
         """Roughly the operations that firing each node takes."""
-        degrees, arities = np.diff(self.incidence.starts), np.diff(self.links.scope_starts)
+        degrees, arities = np.diff(self.graph.inbox_starts), np.diff(self.links.scope_starts)
         by_entry = 1 if self.projections is None else 4 * arities
         return np.concatenate(
             [2 * self.links.cardinalities * (degrees + 1), by_entry * self.graph.table_sizes + 16]
@@ -97,7 +104,7 @@ class Wiring:
     def traversal(self) -> tuple[Ints, int]:
         """The nodes from the roots outward, and how many roots there are."""
         order, seen = np.empty(self.nodes, np.int64), np.zeros(self.nodes, np.bool_)
-        return order, _breadth_first(self.links, self.incidence, order, seen, np.empty_like(order))
+        return order, _breadth_first(self.links, incidence_of(self.links), order, seen, np.empty_like(order))
 
     @cached_property
     def is_tree(self) -> bool:
