@@ -30,7 +30,22 @@ def columns_of(data: Dataset) -> dict[str, Answer]:
 def polars_frame(answers: Answers) -> "pl.DataFrame":
     import polars as pl
 
-    return pl.DataFrame([_polars_series(name, column) for name, column in answers.items()])
+    columns, enums = [], []
+    kinds: dict[tuple[str, ...], pl.Enum] = {}  # costly to make, and many variables share their states
+    for at, (name, column) in enumerate(answers.items()):
+        if not isinstance(column, Labels):
+            columns.append(pl.Series(name, column, nan_to_null=True))
+        elif not isinstance((labels := _one_type(column.labels))[0], str):
+            columns.append(pl.Series(name, [*labels, None]).gather(column.codes))
+        else:
+            kind = kinds.get(tuple(labels)) or kinds.setdefault(tuple(labels), pl.Enum(labels))
+            columns.append(pl.Series(name, column.codes.astype(np.uint8 if len(labels) < 256 else np.uint16)))
+            gaps = column.codes.min(initial=0) < 0
+            enums.append(
+                (pl.when(pl.nth(at) < len(labels)).then(pl.nth(at)) if gaps else pl.nth(at)).cat.to(kind)
+            )
+    frame = pl.DataFrame(columns)
+    return frame.with_columns(enums) if enums else frame
 
 
 def pandas_frame(answers: Answers, like: Any, keep: bool = False) -> Any:
@@ -48,21 +63,6 @@ def _one_type(labels: Iterable[Any]) -> list[Any]:
     labels = list(labels)
     types = set(map(type, labels))
     return labels if len(types) == 1 else list(map(float if types == {int, float} else str, labels))
-
-
-def _polars_series(name: str, column: Answer) -> "pl.Series":
-    import polars as pl
-
-    if not isinstance(column, Labels):
-        return pl.Series(name, column, nan_to_null=True)
-    labels = _one_type(column.labels)
-    if not isinstance(labels[0], str):
-        return pl.Series(name, [*labels, None]).gather(column.codes)
-    kind = pl.Enum(labels)
-    if column.codes.min(initial=0) < 0:
-        return pl.Series(name, [*labels, None], kind).gather(column.codes)
-    width = np.uint8 if len(labels) < 256 else np.uint16
-    return pl.Series(name, column.codes.astype(width)).cat.to(kind)
 
 
 def _pandas_cells(column: Any) -> Any:
@@ -84,7 +84,7 @@ def filled_polars(cells: "pl.Series", gaps: Array, answer: Answer, variable: Var
     if not gaps.any():
         return cells
     if gaps.all() and kind != pl.String:
-        return _polars_series(cells.name, answer)
+        return polars_frame({cells.name: answer}).to_series()
     known = cells.filter(~gaps).head(1).to_list()
     new = pl.Series(cells.name, _in_the_manner_of(known, answer, variable, gaps), strict=False)
     if kind == pl.Enum:
