@@ -68,10 +68,10 @@ def _states(parent: Declared | Variable) -> Sequence[object]:
 
 def _node(document: Document, draft: Draft, node: Declared) -> Node:
     rows, table = Rows(), None
-    for statement in filter(None, map(str.strip, node.source.split(";"))):
-        if statement[0] == "(":
-            rows.add(statement)
-        elif statement.startswith("table") and table is None:
+    statements = list(filter(None, map(str.strip, node.source.split(";"))))
+    rows.add([statement for statement in statements if statement[0] == "("])
+    for statement in [statement for statement in statements if statement[0] != "("]:
+        if statement.startswith("table") and table is None:
             table = numbers(words(statement.removeprefix("table")))
         elif statement.startswith("default"):
             rows.default = statement.removeprefix("default")

@@ -69,9 +69,9 @@ def _node(document: Document, draft: Draft, node: Declared) -> Node:
             case ["default", row]:
                 rows.default = row
             case [first, *_] if first.startswith("("):
-                rows.add(statement.strip())
+                rows.add([statement.strip()])
             case [_, *_]:
-                rows.add(f"(){statement}")  # a node without parents has no label
+                rows.add([f"(){statement}"])  # a node without parents has no label
     return rows.node(document, draft, node, _indices)
 
 

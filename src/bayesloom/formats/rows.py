@@ -57,11 +57,11 @@ class Rows:
     default: str = ""
     noisy_max: bool = False
 
-    def add(self, statement: str) -> None:
-        """Take `(label) numbers`."""
-        label, _, row = statement.rpartition(")")
-        self.labels.append(label[1:])
-        self.rows.append(row)
+    def add(self, statements: Sequence[str]) -> None:
+        """Take statements of the form `(label) numbers`."""
+        parts = [statement[1:].rpartition(")") for statement in statements]
+        self.labels += [label for label, _, _ in parts]
+        self.rows += [row for _, _, row in parts]
 
     def node(
         self,
@@ -78,8 +78,8 @@ class Rows:
             (*shape, len(node.states)), self._values(node, [self.default])[0] if self.default else np.nan
         )
         places = np.ravel_multi_index(tuple(codes), shape) if shape else np.zeros(len(values), np.int64)
-        if len(places) and (repeats := np.bincount(places)[places]).max() > 1:
-            label = self.labels[repeats.argmax()]
+        if len(set(places.tolist())) < len(places):
+            label = self.labels[np.bincount(places)[places].argmax()]
             raise Misread(f"{node.name!r} has the row ({document.text(label)}) more than once.", f"({label})")
         table.reshape(-1, len(node.states))[places] = values
         return draft.table(node, table)
