@@ -37,7 +37,7 @@ def series_colour(number: int) -> str:
 
 
 @contextmanager
-def plotting(ax: "Axes | None", size: tuple[float, float] = (6.4, 4.2)) -> Iterator[Any]:
+def plotting(ax: "Axes | None", size: tuple[float, float] = (6.4, 4.2), **legend: Any) -> Iterator[Any]:
     """The given axes or new ones, which get a legend at the end if anything on them has a label."""
     with needs_extra("plot"):
         from matplotlib.text import Text
@@ -49,6 +49,6 @@ def plotting(ax: "Axes | None", size: tuple[float, float] = (6.4, 4.2)) -> Itera
         ax.spines[["top", "right"]].set_visible(False)
     yield ax
     if ax.get_legend_handles_labels()[0]:
-        ax.legend(fontsize="small", edgecolor="none")
+        ax.legend(fontsize="small", edgecolor="none", **legend)
     for text in ax.findobj(Text):
         text.set_fontfamily(list(dict.fromkeys([*text.get_fontfamily(), *fonts()])))

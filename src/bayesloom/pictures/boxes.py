@@ -15,7 +15,7 @@ _LINE = 17
 
 
 def name_size(*lines: str) -> tuple[int, int]:
-    return int(min(12 * max(text_width(line[:100]) for line in lines) + 25, 260)), _LINE * len(lines) + 13
+    return int(min(12 * max(text_width(line[:100]) for line in lines) + 25, 320)), _LINE * len(lines) + 13
 
 
 def draw_name(

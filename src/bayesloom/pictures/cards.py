@@ -17,7 +17,7 @@ from bayesloom.runtime.arrays import Floats
 HEAD, ROW, FOOT, PAD = 28, 20, 5, 6
 MOST_ROWS = 10
 _DENSITY_ROWS = 3
-_NARROWEST, _WIDEST = 136, 260
+_NARROWEST, _WIDEST = 136, 320
 _BADGE, _PERCENTAGE = 36, 50
 _TONES = {"": palette.BELIEF, "seen": palette.OBSERVED, "do": palette.INTERVENED}
 

@@ -28,12 +28,16 @@ def plot_tornado(
     top, answer = result.top(count, within), result.probability
     lowered = [low if derivative > 0 else high for _, derivative, low, high in top]
     raised = [high if derivative > 0 else low for _, derivative, low, high in top]
-    with plotting(ax, (8, 1.4 + 0.32 * len(top))) as axes:
+    above = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": 2}
+    with plotting(ax, (7.5, 1.4 + 0.42 * len(top)), **above) as axes:
         for number, (ends, way) in enumerate([(lowered, "lowered"), (raised, "raised")]):
             style = {"color": series_colour(number), "label": f"entry {way} by {within:g}"}
             axes.barh(range(len(top)), np.subtract(ends, answer), 0.65, left=answer, **style)
         axes.axvline(answer, color=palette.INK, linewidth=1)
-        labels = [literal(shortened(str(influence.entry), 36)) for influence in top]
+        lines = (str(influence.entry).partition(" given ") for influence in top)
+        labels = [
+            f"{literal(own)}\n{literal(shortened(word + rest, 30))}".strip() for own, word, rest in lines
+        ]
         axes.set_yticks(range(len(top)), labels, fontsize="small")
         axes.use_sticky_edges = False
         axes.set(xlabel=literal(f"P({result.target}={result.state})"), ylim=(max(len(top), 1) - 0.4, -0.6))

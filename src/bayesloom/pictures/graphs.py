@@ -61,7 +61,11 @@ def plot_junction_tree(model: Any, *, ax: "Axes | None" = None) -> Axes:
     groups = [*cliques, *(separator for *_, separator in edges)]
     links = [(end, len(cliques) + number) for number, edge in enumerate(edges) for end in edge[:2]]
     check_size(len(groups), len(links))
-    links = from_first(len(groups), links) or []
+    below = np.ones(len(groups))
+    for upper, lower in reversed(from_first(len(groups), links) or []):
+        below[upper] += below[lower]
+    middle = np.abs(below[: len(cliques)] - below.max(initial=0) / 2).argsort()[:1].sum()
+    links = from_first(len(groups), links, middle) or []  # hung from its middle, the tree is shallow
     sizes = np.array([name_size(*group or [""]) for group in groups], float).reshape(-1, 2)
     diagram = Diagram(layered(sizes, links), sizes)
     for link in links:

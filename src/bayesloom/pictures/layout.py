@@ -56,8 +56,8 @@ def layered(sizes: Floats, links: Sequence[Link]) -> Layout:
     if len(links) > _MOST_ROUTED:
         return _folded(down.centres, sizes)
     right = _by_graphviz(sizes, links, "dot", rankdir="LR")
-    best = right if 1.25 * _room(right, sizes) < _room(down, sizes) > 1200 else down
-    folded = _folded(down.centres, sizes)
+    best = right if 1.05 * _room(right, sizes) < _room(down, sizes) > 1200 else down
+    folded = _folded(down.centres, sizes, _GAP)
     if 1.5 * _room(folded, sizes) < _room(best, sizes) > 2000:
         return _routed(folded.centres, sizes, links)
     return best
@@ -88,14 +88,14 @@ def straight(centres: Floats, sizes: Floats) -> Floats:
     return np.array([start, start, end, end, tip])
 
 
-def from_first(boxes: int, links: Sequence[Link]) -> list[Link] | None:
-    """The links of a forest, turned to point away from each tree's first box; None if they form a loop."""
+def from_first(boxes: int, links: Sequence[Link], first: int = 0) -> list[Link] | None:
+    """The links of a forest, turned to point away from `first` and other roots; None if they form a loop."""
     neighbours: list[list[int]] = [[] for _ in range(boxes)]
     for start, end in links:
         neighbours[start].append(end)
         neighbours[end].append(start)
     outward, reached = [], set()
-    for root in range(boxes):
+    for root in (*range(first, boxes), *range(first)):
         waiting = [] if root in reached else [root]
         for box in waiting:
             reached.add(box)
@@ -122,25 +122,30 @@ def _room(layout: Layout, sizes: Floats) -> float:
     return float((extent / _SCREEN).max())
 
 
-def _folded(centres: Floats, sizes: Floats) -> Layout:
-    """Squeeze layers sideways until they suit a screen, moving boxes that then collide into further rows."""
-    layers = [np.flatnonzero(centres[:, 1] == level) for level in np.unique(centres[:, 1])]
+def _folded(centres: Floats, sizes: Floats, gap: float = 3.5 * _GAP) -> Layout:
+    """Squeeze layers sideways until they suit a screen, dealing a crowded layer's boxes into several rows."""
+    order = np.argsort(centres[:, 0], kind="stable")
+    layers = [order[centres[order, 1] == level] for level in np.unique(centres[:, 1])]
+    widths = sizes[:, 0] + 1.5 * gap
+    shares = (centres[:, 0] - centres[:, 0].min()) / (np.ptp(centres[:, 0]) or 1)
 
-    def squeezed(factor: float) -> Layout:
-        placed, top = centres / [factor, 1], 0.0
+    def squeezed(width: float) -> Layout:
+        placed, top = np.empty_like(centres), 0.0
         for layer in layers:
-            rows: list[list[int]] = []
-            for box in layer[np.argsort(placed[layer, 0], kind="stable")]:
-                left = placed[box, 0] - (sizes[box, 0] + _GAP) / 2
-                row = next((row for row in rows if placed[row[-1], 0] + sizes[row[-1], 0] / 2 <= left), None)
-                rows.append([box]) if row is None else row.append(box)
-            for row in rows:
-                placed[row, 1] = top + sizes[row, 1] / 2
-                top += sizes[row, 1].max() + _GAP
-            top += _LAYER_GAP
+            count = min(len(layer), math.ceil(widths[layer].sum() / width))
+            for row in (layer[first::count] for first in range(count)):
+                # Boxes keep their order and stay apart as long as their slack never falls along the row.
+                packed = np.cumsum(widths[row]) - widths[row] / 2
+                slack = width * shares[row] - packed
+                slack = (np.maximum.accumulate(slack) + np.minimum.accumulate(slack[::-1])[::-1]) / 2
+                placed[row, 0] = packed + slack.clip(0, max(0, width - widths[row].sum()))
+                placed[row, 1] = top + sizes[row, 1].max() / 2
+                top += sizes[row, 1].max() + gap
+            top += 1.5 * gap
         return Layout(placed, {})
 
-    return min((squeezed(1.3**step) for step in range(14)), key=lambda layout: _room(layout, sizes))
+    least = math.sqrt(widths @ sizes[:, 1])
+    return min((squeezed(least * 1.12**step) for step in range(16)), key=lambda layout: _room(layout, sizes))
 
 
 def _routed(centres: Floats, sizes: Floats, links: Sequence[Link]) -> Layout:

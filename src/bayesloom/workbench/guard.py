@@ -1,4 +1,4 @@
-"""Who may talk to the server, and how much they may send.
+"""Who may talk to the server.
 
 Any web page can make a browser send requests to loopback. Checking Origin stops those, and checking Host
 stops a page whose own name has been pointed at 127.0.0.1.
@@ -11,14 +11,9 @@ import secrets
 from typing import Any
 
 from starlette.datastructures import Headers
-from starlette.exceptions import HTTPException
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from bayesloom.runtime.settings import readable_bytes
-from bayesloom.workbench import limits
-
-_UPLOADS = ("/api/models", "/api/tables")
 _PAGE_HEADERS = [
     (b"content-security-policy", b"default-src 'self'; base-uri 'none'; frame-ancestors 'none'"),
     (b"x-content-type-options", b"nosniff"),
@@ -49,27 +44,16 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
-        headers, path = Headers(scope=scope), scope["path"]
-        for_page = not path.startswith("/api/")
-        if refused := self._refused(headers, for_page):
+        for_page = scope["path"] in ("/", "/openapi.json") or scope["path"].startswith("/static/")
+        if refused := self._refused(Headers(scope=scope), for_page):
             return await refused(scope, receive, send)
-        limit, received = limits.UPLOAD_BYTES if path in _UPLOADS else limits.BODY_BYTES, 0
-
-        async def limited() -> Message:
-            nonlocal received
-            if max(received, int(headers.get("content-length", 0))) <= limit:
-                message = await receive()
-                received += len(message.get("body", b""))
-                if received <= limit:
-                    return message
-            raise HTTPException(413, f"The request is larger than the limit of {readable_bytes(limit)}.")
 
         async def with_page_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 message["headers"] = [*message["headers"], *_PAGE_HEADERS]
             await send(message)
 
-        return await self.app(scope, limited, with_page_headers if for_page else send)
+        return await self.app(scope, receive, with_page_headers if for_page else send)
 
     def _refused(self, headers: Headers, for_page: bool) -> Response | None:
         host, origin = headers.get("host", ""), headers.get("origin")

@@ -36,6 +36,8 @@ class Shelf(Generic[Item]):
         key = secrets.token_hex(12)
         with self._lock:
             items = self._items
+            key = next((old for old, (kept, _) in items.items() if kept is item), key)
+            items.pop(key, None)
             while items and (len(items) >= self.most or size + sum(s for _, s in items.values()) > self.room):
                 del items[next(iter(items))]
             items[key] = item, size

@@ -18,6 +18,7 @@ from starlette.responses import Response
 from bayesloom.errors import BayesloomError, BayesloomWarning, TooLarge
 from bayesloom.runtime.progress import Advance, Watcher, watching
 from bayesloom.workbench import limits
+from bayesloom.workbench.guard import refusal
 
 _workers = ThreadPoolExecutor(limits.WORKERS, "workbench")
 _encoder = msgspec.json.Encoder(enc_hook=lambda numpy_value: numpy_value.tolist())
@@ -52,21 +53,32 @@ def json_response(answer: dict[str, Any]) -> Response:
     return Response(_encoder.encode(answer), media_type="application/json")
 
 
-def computed(route: Callable[..., dict[str, Any]]) -> Callable[..., Any]:
-    """Make a route of a function that computes: it runs on a worker, within the time limit."""
+def computed(
+    route: Callable[..., dict[str, Any]], quick: Callable[..., bool] | None = None
+) -> Callable[..., Any]:
+    """Make a route of a function that computes. It runs on a worker, within the time limit; or on the spot,
+    if `quick` says of its arguments that handing it over would cost more than the work."""
 
-    def respond(arguments: dict[str, Any]) -> Response:
+    @wraps(route)
+    async def on_a_worker(**arguments: Any) -> Response:
         deadline = time.monotonic() + limits.REQUEST_SECONDS
 
         def advance(amount: float) -> None:
             if time.monotonic() > deadline:
                 raise TooLarge(f"The request took longer than the limit of {limits.REQUEST_SECONDS} seconds.")
 
-        return json_response(_answer(lambda: route(**arguments), lambda task, total: nullcontext(advance)))
+        def respond() -> Response:
+            return json_response(
+                _answer(lambda: route(**arguments), lambda task, total: nullcontext(advance))
+            )
 
-    @wraps(route)
-    async def on_a_worker(**arguments: Any) -> Response:
-        return await asyncio.get_running_loop().run_in_executor(_workers, respond, arguments)
+        if quick and quick(**arguments):
+            return respond()
+        try:
+            return await asyncio.get_running_loop().run_in_executor(_workers, respond)
+        except asyncio.CancelledError:
+            deadline = 0  # which ends the work too
+            return refusal(503, "The server is stopping.")
 
     return on_a_worker
 

@@ -67,4 +67,7 @@ def as_network(model: Model) -> BayesNet:
 Here = Annotated[Workspace, Depends(_workspace)]
 Chosen = Annotated[Any, Depends(_model)]
 Upload = Annotated[Scratch, Depends(_upload)]
-FILE_BODY = {"requestBody": {"required": True, "content": {"application/octet-stream": {}}}}  # for OpenAPI
+TAKES_A_FILE: dict[str, Any] = {
+    "max_body_size": limits.UPLOAD_BYTES,
+    "openapi_extra": {"requestBody": {"required": True, "content": {"application/octet-stream": {}}}},
+}

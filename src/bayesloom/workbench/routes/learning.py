@@ -15,7 +15,7 @@ from bayesloom.errors import OptionError
 from bayesloom.workbench.edits import Body
 from bayesloom.workbench.shelf import Scratch
 from bayesloom.workbench.work import Job, computed, json_response
-from bayesloom.workbench.workspace import FILE_BODY, Chosen, Here, Upload, as_network
+from bayesloom.workbench.workspace import TAKES_A_FILE, Chosen, Here, Upload, as_network
 
 router = APIRouter(tags=["Learning"])
 
@@ -40,7 +40,7 @@ class Scoring(Body):
     target: str | None = None
 
 
-@router.post("/tables", openapi_extra=FILE_BODY)
+@router.post("/tables", **TAKES_A_FILE)
 @computed
 def upload(here: Here, file: Upload) -> dict[str, Any]:
     """Keep the table file that is the request's body."""

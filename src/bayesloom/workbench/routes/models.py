@@ -19,7 +19,7 @@ from bayesloom.workbench.grids import check_cells, grid_of
 from bayesloom.workbench.routes.queries import Situation
 from bayesloom.workbench.shelf import Scratch
 from bayesloom.workbench.work import computed
-from bayesloom.workbench.workspace import FILE_BODY, Chosen, Here, Upload, as_network
+from bayesloom.workbench.workspace import TAKES_A_FILE, Chosen, Here, Upload, as_network
 
 router = APIRouter(tags=["Models"])
 
@@ -47,7 +47,7 @@ def describe(here: Here, model: Chosen) -> dict[str, Any]:
     return here.shelved(model)
 
 
-@router.post("/models", openapi_extra=FILE_BODY)
+@router.post("/models", **TAKES_A_FILE)
 @computed
 def upload(here: Here, file: Upload) -> dict[str, Any]:
     """Open the model file that is the request's body. A bare graph gets uniform tables of "yes" and "no"."""

@@ -1,6 +1,7 @@
 """Questions about a model: all that a deployed one needs."""
 
 from contextlib import suppress
+from functools import partial
 from typing import Any, Literal
 
 from fastapi import APIRouter
@@ -17,6 +18,7 @@ from bayesloom.workbench.workspace import Chosen
 router = APIRouter(tags=["Questions"])
 
 Value = str | bool | int | float
+_QUICK_NODES, _QUICK_OPERATIONS = 150, 300_000
 
 
 class Situation(Body):
@@ -86,11 +88,18 @@ async def health() -> Any:
     return json_response({"ok": True})
 
 
+def _is_quick(model: Any, body: Query) -> bool:
+    return body.method in ("exact", "auto") and not body.do and model.compiled.get(_is_quick, False)
+
+
 @router.post("/query", response_model=Beliefs)
-@computed
+@partial(computed, quick=_is_quick)
 def query(model: Chosen, body: Query) -> dict[str, Any]:
     """The belief in each target, given the evidence."""
     beliefs = bl.query(model, body.observed(), **body.arguments())
+    if _is_quick not in model.compiled:  # judged only now that the kernels are loaded
+        small = model.discrete and len(model) <= _QUICK_NODES
+        model.compiled[_is_quick] = small and bl.query_cost(model).operations <= _QUICK_OPERATIONS
     answer = beliefs.to_dict()
     for name, marginal in beliefs.continuous.items() if body.curves else ():
         if marginal.variance and name in answer["beliefs"]:

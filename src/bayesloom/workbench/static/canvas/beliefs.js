@@ -1,8 +1,9 @@
 // A node's belief as bars or as a density, on its card and in the side panel.
 import { html, nothing, svg } from "../vendor/lit-html.js";
-import { beliefIn, observe } from "../core/evidence.js";
+import { beliefIn, isFresh, observe } from "../core/evidence.js";
 import { parseNumber, percent, spread } from "../core/format.js";
 import { notify, state } from "../core/state.js";
+import { committing } from "../shell/controls.js";
 
 /** A node's belief, and its prior if there are findings to set the two apart. */
 const beliefsOf = ({ name }) => [beliefIn(state.answer, name), state.findings.size ? beliefIn(state.prior, name) : null];
@@ -29,7 +30,7 @@ export function bars(node, { most, clickable, tabbable, changes = false }) {
   const [belief, prior] = beliefsOf(node);
   const shown = shownStates(node, belief, most);
   const finding = state.findings.get(node.name);
-  const explained = state.explanation?.states?.[node.name];
+  const explained = state.mode === "explore" && !finding && isFresh(state.explanation) && state.explanation.states?.[node.name];
   const row = (label, p, before, real = true) =>
     html`<button
       class=${real && label === explained ? "row explained" : "row"}
@@ -75,11 +76,10 @@ export function numberField(node, tabbable) {
   const value = state.findings.get(node.name)?.value;
   const belief = beliefIn(state.answer, node.name);
   const shown = typeof value === "number" ? String(value) : "";
-  const submit = async ({ target }) => {
-    const number = target.value.trim() ? parseNumber(target.value) : null;
-    if (Number.isNaN(number)) notify(`${node.name} takes a number, such as 12.5, not “${target.value}”.`, { kind: "error" });
+  const submit = async (text) => {
+    const number = text ? parseNumber(text) : null;
+    if (Number.isNaN(number)) notify(`${node.name} takes a number, such as 12.5, not “${text}”.`, { kind: "error" });
     else await observe(node.name, number);
-    if (state.findings.get(node.name)?.value !== number) target.value = number === null ? "" : shown;
   };
   return html`<input
     class="number"
@@ -89,6 +89,7 @@ export function numberField(node, tabbable) {
     title="Type a number to observe it"
     placeholder=${node.binned ? "Or type a number" : belief?.mean === undefined ? "" : spread(belief)}
     .value=${shown}
-    @change=${submit}
+    data-text=${shown}
+    @change=${committing(submit)}
   />`;
 }

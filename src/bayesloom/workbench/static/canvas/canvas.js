@@ -11,6 +11,14 @@ import { fit, inSight, toDrawing, transform, view, zoomBy } from "./viewport.js"
 
 const MOST_ROWS = 10; // as in pictures/cards.py, which gives the cards their sizes
 const FAR = 0.26;
+const ruler = document.createElement("canvas").getContext("2d");
+ruler.font = `600 100px ${getComputedStyle(document.documentElement).fontFamily}`;
+
+/** As the view zooms out a title grows, as far as its card allows, so that it stays readable. */
+function titleSize(node, tagged) {
+  node.ems ??= ruler.measureText(titleOf(node.name)).width / 100;
+  return Math.max(12, Math.min(21, 10 / view.zoom, (node.size[0] - (tagged ? 66 : 22)) / node.ems));
+}
 
 export function canvas() {
   const boxes = new Map();
@@ -24,7 +32,7 @@ export function canvas() {
   const cards = [...boxes].map(([name, box]) => (name === entry || overlap(box, near) ? card(nodes().get(name), box, name === entry) : nothing));
   const onDoubleClick = (event) => editing() && event.target === event.currentTarget && addNode(["yes", "no"], toDrawing(event));
   return html`<div class="board">
-    <div class=${view.zoom < FAR ? "canvas far" : "canvas"} role="group" aria-label="Network" @pointerdown=${pan} @wheel=${{ handleEvent: wheel, passive: false }} @dblclick=${onDoubleClick}>
+    <div class=${view.zoom < FAR ? "canvas far" : view.zoom < 0.6 ? "canvas middling" : "canvas"} role="group" aria-label="Network" @pointerdown=${pan} @wheel=${{ handleEvent: wheel, passive: false }} @dblclick=${onDoubleClick}>
       <div class="drawing" .style=${`transform: ${transform()}`}>${arcs(boxes, near)} ${cards}</div>
     </div>
     ${boxes.size ? nothing : html`<p class="blank">${editing() ? "Double-click here to add a node." : "This network is empty. Add nodes under Edit."}</p>`}
@@ -45,15 +53,15 @@ function card(node, box, isEntry) {
   const conflicts = state.conflict?.names.includes(name);
   const kinds = ["card", how, selected && "selected", conflicts && "conflict", dragged.arc?.barred.has(name) && "barred"];
   const far = view.zoom < FAR;
-  const tint = far ? `--shift: ${Math.round(20 * Math.sqrt(shift(node))) * 5}%` : "";
   const tag = conflicts ? "conflict" : how;
+  const look = far ? `--shift: ${Math.round(20 * Math.sqrt(shift(node))) * 5}%` : `--title: ${titleSize(node, tag)}px`;
   return html`<div
     class=${kinds.filter(Boolean).join(" ")}
     role="group"
     aria-label=${titleOf(name)}
     data-name=${name}
     tabindex=${isEntry ? 0 : -1}
-    .style=${`left: ${box.left}px; top: ${box.top}px; width: ${box.width}px; height: ${box.height}px; ${tint}`}
+    .style=${`left: ${box.left}px; top: ${box.top}px; width: ${box.width}px; height: ${box.height}px; ${look}`}
     @pointerdown=${(event) => dragCard(event, name)}
     @click=${() => select(name)}
     @dblclick=${(event) => event.target.closest("header") && focusOn(name)}
@@ -117,6 +125,6 @@ function legend() {
     ${view.zoom < FAR
       ? html`<i class="ramp"></i> moved by the findings`
       : html`<i class="now"></i> belief <i class="before"></i> prior`}
-    ${state.explanation?.states && view.zoom >= FAR ? html`<b>◆</b> best explanation` : nothing}
+    ${state.explanation?.states && state.mode === "explore" && view.zoom >= FAR ? html`<b>◆</b> best explanation` : nothing}
   </div>`;
 }

@@ -1,8 +1,9 @@
 // Panning and zooming. The drawing moves at once; what is in sight is worked out again a moment later.
-import { arrangement, nodes, update } from "../core/state.js";
+import { arrangement, nodes, state, update } from "../core/state.js";
 import { boundsOf, boxOf } from "./geometry.js";
 
-const MARGIN = 44;
+const MARGIN = 20;
+const CONTROLS = 56; // the height that the floating controls take
 export const view = { x: 0, y: 0, zoom: 1 };
 let redraw;
 
@@ -54,8 +55,9 @@ export async function fit() {
   const { width, height } = frame();
   if (!shownNames().length) return centre({ x: 0, y: 0 }, 1);
   const bounds = boundsOf(shownNames().map(boxAt));
-  const zoom = Math.min(1.35, (width - 2 * MARGIN) / bounds.width, (height - 2.6 * MARGIN) / bounds.height);
-  centre(bounds, Math.max(0.01, zoom));
+  const [above, below] = [state.focus ? CONTROLS : MARGIN, CONTROLS];
+  const zoom = Math.max(0.01, Math.min(1.35, (width - 2 * MARGIN) / bounds.width, (height - above - below) / bounds.height));
+  centre({ x: bounds.x, y: bounds.y + (below - above) / 2 / zoom }, zoom);
 }
 
 /** Bring a node into sight, no smaller than `leastZoom`. */

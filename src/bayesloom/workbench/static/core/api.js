@@ -1,6 +1,8 @@
 // Requests to the server. A model or table is { id, backup }: if the server has lost it, it is sent again.
 import { notify } from "./state.js";
 
+const TOO_LARGE = "That is more than the server takes. Use the command line for a file of over 200 MB.";
+
 const given = new URLSearchParams(location.hash.slice(1)).get("token");
 if (given) {
   sessionStorage.setItem("token", given);
@@ -16,7 +18,7 @@ export async function send(path, options = {}) {
     throw new Error("The server does not answer. Start it again; your work is kept in this browser.");
   });
   if (response.ok) return response;
-  const refusal = await response.json().catch(() => ({ error: `The server failed (${response.status}); see its log.` }));
+  const refusal = await response.json().catch(() => ({ error: response.status === 413 ? TOO_LARGE : `The server failed (${response.status}); see its log.` }));
   const lost = options[refusal.missing];
   if (lost?.backup && !options.again?.includes(lost)) {
     lost.id = (await upload(`${refusal.missing}s`, lost.backup)).id;

@@ -63,17 +63,18 @@ export async function askAfresh() {
   };
   const findings = new Map([...state.findings].filter(applies));
   update({ findings, conflict: null, ranking: null, explanation: null, target: nodes().has(state.target) ? state.target : null });
-  const prior = await query(asked, new Map());
-  let reply = prior;
-  let kept = findings;
+  const answers = { prior: null, answer: null };
   try {
-    if (findings.size) reply = await query(asked, findings);
+    answers.prior = await query(asked, new Map());
+    answers.answer = findings.size ? await query(asked, findings) : answers.prior;
   } catch (error) {
-    kept = new Map();
-    notify(`${error.message} It has been retracted.`, { kind: "warning" });
+    if (!answers.prior || error.status !== 422) throw error;
+    notify(`${error.message} The findings have been retracted.`, { kind: "warning" });
+    Object.assign(answers, { answer: answers.prior, findings: new Map() });
+  } finally {
+    // Even after a failure, since the old bars belong to another model.
+    if (asked === model()) update(state.findings === findings ? answers : { prior: answers.prior });
   }
-  if (asked !== model()) return;
-  update(state.findings === findings ? { prior, answer: reply, findings: kept } : { prior });
   deepen();
 }
 
@@ -92,7 +93,10 @@ export function deepen() {
     else
       attempt(async () => {
         const reply = await call(path, { model: model(), body: { ...situation(), ...more } }).catch((error) => ({ error: error.message }));
-        if (context().every((part, at) => part === asked[at])) update({ [field]: reply });
+        if (context().every((part, at) => part === asked[at])) update({ [field]: { ...reply, answer: state.answer } });
       });
   }
 }
+
+/** Whether an explanation or ranking belongs to the bars on show, and not to earlier findings. */
+export const isFresh = (deeper) => deeper?.answer === state.answer;

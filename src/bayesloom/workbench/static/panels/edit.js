@@ -35,11 +35,12 @@ const arcInspector = ([parent, child]) =>
     <button class="danger" @click=${deleteSelection}>Delete arc</button>
   </section>`;
 
-/** The node's place, findings and selection follow it to its new name. */
+/** The node's place, findings, draft and selection follow it to its new name. */
 function rename(name, to) {
   return edit({ edit: "rename_node", name, to }, (positions) => {
     positions.set(to, positions.get(name));
-    state.findings = new Map([...state.findings].map(([other, finding]) => [other === name ? to : other, finding]));
+    for (const kept of ["findings", "drafts"])
+      state[kept] = new Map([...state[kept]].map(([other, value]) => [other === name ? to : other, value]));
     for (const role of ["selected", "target"]) if (state[role] === name) state[role] = to;
   });
 }

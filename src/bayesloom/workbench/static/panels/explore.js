@@ -1,23 +1,30 @@
 // Exploring: the findings, the selected node, what to observe next, and the best explanation.
 import { html, nothing } from "../vendor/lit-html.js";
 import { goTo } from "../canvas/actions.js";
-import { bars, density, numberField } from "../canvas/beliefs.js";
-import { ask, deepen, observe } from "../core/evidence.js";
+import { bars, density, numberField, shift } from "../canvas/beliefs.js";
+import { ask, deepen, isFresh, observe } from "../core/evidence.js";
 import { digits, findingText, fromLog } from "../core/format.js";
 import { model, nodes, state, titleOf, update } from "../core/state.js";
 import { focusOn } from "../core/versions.js";
 import { choice, fact, iconButton, segments } from "../shell/controls.js";
 
 const MOST_STATES = 200;
-const MOST_RANKED = 6;
+const MOST_RANKED = 5;
+const MANY_NODES = 15; // too many to see at a glance which have moved
 const TOOLS = [
   ["seen", "Observe"],
   ["do", "Intervene"],
 ];
 
-export const explorePanel = () => html`${findings()} ${selection()} ${whatNext()} ${explanation()}`;
+export const explorePanel = () => html`${findings()} ${selection()} ${whatNext()} ${movedMost()} ${explanation()}`;
 
 export const nodeLink = (name) => html`<button class="link" title=${name} @click=${() => goTo(name)}>${titleOf(name)}</button>`;
+
+const nodeBar = (name, share, value, meaning) =>
+  html`<button class="row" title=${meaning} @click=${() => goTo(name)}>
+    <i class="bar" .style=${`width: ${100 * share}%`}></i>
+    <span class="label">${titleOf(name)}</span><span class="value">${value}</span>
+  </button>`;
 
 function choose(changes) {
   update(changes);
@@ -77,17 +84,16 @@ function selection() {
   </section>`;
 }
 
+const bits = (nats) => (nats === null ? "∞" : nats / Math.LN2 < 0.001 ? "<0.001" : (nats / Math.LN2).toFixed(3));
+
 function whatNext() {
   const { target, ranking, selected } = state;
   const options = [[null, "Choose what you want to know…"], ...[...nodes().keys()].map((name) => [name, titleOf(name)])];
   const best = ranking?.ranking?.filter(([, nats]) => nats === null || nats > 1e-9).slice(0, MOST_RANKED);
-  const row = ([name, nats]) =>
-    html`<button class="row" title="Mutual information with ${titleOf(target)}" @click=${() => goTo(name)}>
-      <i class="bar" .style=${`width: ${nats === null ? 100 : (100 * nats) / best.find(([, most]) => most !== null)[1]}%`}></i>
-      <span class="label">${titleOf(name)}</span><span class="value">${nats === null ? "∞" : digits(nats / Math.LN2, 2)} bits</span>
-    </button>`;
+  const most = best?.find(([, nats]) => nats !== null)?.[1];
+  const row = ([name, nats]) => nodeBar(name, nats === null ? 1 : nats / most, `${bits(nats)} bits`, `Mutual information with ${titleOf(target)}`);
   const empty = state.findings.has(target) ? "It is among the findings already." : best?.length === 0 ? "Nothing that is left would tell you more." : ranking?.error;
-  return html`<section class="next">
+  return html`<section class="next ${isFresh(ranking) ? "" : "stale"}">
     <h2>
       What to observe next
       ${selected !== null && selected !== target && !state.findings.has(selected) ? html`<button class="link" @click=${() => choose({ target: selected, ranking: null })}>For this node</button>` : nothing}
@@ -97,18 +103,29 @@ function whatNext() {
   </section>`;
 }
 
+function movedMost() {
+  const others = [...nodes().values()].filter(({ name }) => !state.findings.has(name));
+  const moved = others.map((node) => [node.name, shift(node)]).filter(([, share]) => share >= 0.005);
+  if (!moved.length || nodes().size < MANY_NODES) return nothing;
+  const row = ([name, share]) => nodeBar(name, share, `${(100 * share).toFixed(0)}%`, "The share of its belief that has changed");
+  return html`<section class="moved">
+    <h2>Moved most by the findings</h2>
+    <div class="rows">${moved.sort((a, b) => b[1] - a[1]).slice(0, MOST_RANKED).map(row)}</div>
+  </section>`;
+}
+
 function explanation() {
-  const { explaining, explanation: best, answer } = state;
+  const { explaining, explanation: best } = state;
   const values = best?.states ? [...Object.entries(best.states), ...Object.entries(best.means).map(([name, mean]) => [name, digits(mean)])] : [];
   const listed = values.filter(([name]) => !state.findings.has(name));
-  return html`<section class="explanation">
+  return html`<section class="explanation ${isFresh(best) ? "" : "stale"}">
     <h2>
       <label for="explaining">Most probable explanation</label>
       <input id="explaining" type="checkbox" role="switch" .checked=${explaining} @change=${() => choose({ explaining: !explaining })} />
     </h2>
     ${best?.error ? html`<p class="hint">${best.error}</p>` : nothing}
-    ${best?.states && answer
-      ? html`${fact(best.exact ? "Probability, given the evidence" : "Best found; its probability", fromLog(best.log_probability - answer.log_evidence))}
+    ${best?.states && best.answer
+      ? html`${fact(best.exact ? "Probability, given the evidence" : "Best found; its probability", fromLog(best.log_probability - best.answer.log_evidence))}
           <dl class="pairs">${listed.slice(0, MOST_STATES).map(([name, value]) => html`<dt>${nodeLink(name)}</dt><dd>${value}</dd>`)}</dl>
           ${listed.length > MOST_STATES ? html`<p class="hint">The other ${listed.length - MOST_STATES} are marked on their cards.</p>` : nothing}`
       : nothing}

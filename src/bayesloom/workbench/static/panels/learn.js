@@ -12,9 +12,10 @@ const KINDS = [["discrete", "Categories"], ["continuous", "Numbers"], ["ignore",
 const METHODS = [["auto", "Automatic"], ["order", "Order search"], ["hc", "Hill climbing"], ["tabu", "Tabu search"], ["ges", "Greedy equivalence"], ["chow-liu", "Chow–Liu tree"], ["exact", "Exact"], ["pc", "PC"], ["mmhc", "Max-min hill climbing"]];
 const SCORES = [["auto", "Automatic"], ["bic", "BIC"], ["aic", "AIC"], ["bdeu", "BDeu"], ["k2", "K2"], ["qnml", "qNML"], ["bge", "BGe"]];
 const MOST_PARENTS = [[null, "Any number"], ...[1, 2, 3, 4, 5].map((most) => [most, `At most ${most}`])];
+const NUMBERS = [[false, "Bin those far from normal"], [true, "Keep all as numbers"]];
 const STATES = [[false, "Keep the network’s"], [true, "Take from the table"]];
 
-const options = { method: "auto", score: "auto", max_parents: null, new_states: false, target: null };
+const options = { method: "auto", score: "auto", max_parents: null, unbinned: false, new_states: false, target: null };
 
 const setting = (label, name, choices) =>
   html`<label class="field"><span>${label}</span>${choice(label, choices, options[name], (value) => ((options[name] = value), update()))}</label>`;
@@ -51,9 +52,13 @@ const run = (kind, prepare) =>
     await follow();
   });
 
+const numeric = () => state.table.columns.filter(({ kind }) => kind === "continuous");
+
 function learn() {
   const { method, score, max_parents } = options;
-  run("learn", () => ({ table: state.table, body: { kinds: state.table.kinds, method, score, max_parents } }));
+  const told = options.unbinned ? numeric().map(({ name, kind }) => [name, kind]) : [];
+  const kinds = { ...Object.fromEntries(told), ...state.table.kinds };
+  run("learn", () => ({ table: state.table, body: { kinds, method, score, max_parents } }));
 }
 
 const fit = () => run("fit", () => ({ model: model(), table: state.table, body: { kinds: state.table.kinds, new_states: options.new_states } }));
@@ -106,6 +111,7 @@ const learning = () =>
   html`<section>
     <h2>Learn arcs and numbers</h2>
     ${setting("Search", "method", METHODS)} ${setting("Score", "score", SCORES)} ${setting("Parents", "max_parents", MOST_PARENTS)}
+    ${numeric().length ? setting("Numbers", "unbinned", NUMBERS) : nothing}
     <button class="primary" @click=${learn}>Learn a network</button>
   </section>`;
 
@@ -119,13 +125,15 @@ const fitting = () =>
 function report() {
   const { report: facts, undirected } = model() ?? {};
   if (facts?.rows === undefined) return nothing;
+  const binned = model().nodes.filter((node) => node.binned).map(({ name }) => name);
   const nats = (value) => value.toLocaleString("en", { maximumFractionDigits: 1 });
   return html`<section class="report">
     <h2>How it was learned</h2>
     ${fact("Rows", facts.rows.toLocaleString("en"))}
-    ${facts.score_value == null ? nothing : fact(`Score (${facts.score})`, nats(facts.score_value))}
+    ${facts.score_value == null ? nothing : fact("Score", nats(facts.score_value))}
     ${facts.log_likelihood == null ? nothing : fact("Log-likelihood", nats(facts.log_likelihood))}
     ${facts.converged === false ? html`<p class="callout warning">The fit stopped before it converged.</p>` : nothing}
+    ${binned.length ? html`<p class="hint">Cut into bins: ${binned.join(", ")}.</p>` : nothing}
     ${undirected.length ? html`<p class="hint">The data cannot tell the direction of ${count(undirected.length, "arc")}, drawn dashed.</p>` : nothing}
   </section>`;
 }

@@ -1,5 +1,5 @@
 // Small pieces that the panels share.
-import { html } from "../vendor/lit-html.js";
+import { html, nothing } from "../vendor/lit-html.js";
 
 const ICONS = {
   plus: "M12 5v14M5 12h14",
@@ -40,13 +40,15 @@ export function choice(label, options, chosen, choose) {
   </select>`;
 }
 
-/** A text field. `commit` returns whether the text was accepted; if not, the old text comes back. */
-export function textField(label, text, commit, id = "") {
-  const onChange = async ({ target }) => {
-    if (!(await commit(target.value.trim()))) target.value = text;
-  };
-  return html`<input id=${id} aria-label=${label} .value=${text} spellcheck="false" autocomplete="off" @change=${onChange} />`;
-}
+/** Hand a field's text to `commit`. Then the field shows its `data-text` again: the new text only if it was accepted. */
+export const committing = (commit) => async ({ target }) => {
+  const typed = target.value;
+  await commit(typed.trim());
+  if (target.value === typed) target.value = target.dataset.text;
+};
+
+export const textField = (label, text, commit, id = nothing) =>
+  html`<input id=${id} aria-label=${label} .value=${text} data-text=${text} spellcheck="false" autocomplete="off" @change=${committing(commit)} />`;
 
 export const fact = (label, value) => html`<div class="fact"><span>${label}</span><b>${value}</b></div>`;
 

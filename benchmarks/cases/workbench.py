@@ -1,0 +1,90 @@
+"""The server and the page."""
+
+import http.client
+import itertools
+import json
+import statistics
+from urllib.parse import urlsplit
+
+import numpy as np
+
+import bayesloom as bl
+from bayesloom.pictures.cards import percentage
+from benchmarks.harness import CORPUS, case, duration, timed
+from tests.workbench.driving import Workbench, browsing, serving
+
+# Resolves once the frame that shows the answer has been laid out and painted.
+CLICK = """(row) => new Promise((resolve) => {
+    const start = performance.now();
+    const watcher = new MutationObserver(() => {
+        watcher.disconnect();
+        requestAnimationFrame(() => setTimeout(() => resolve((performance.now() - start) / 1000)));
+    });
+    watcher.observe(row, { attributeFilter: ["aria-pressed"] });
+    row.click();
+})"""
+
+
+def path_of(name):
+    return CORPUS / "networks" / f"{name}.bif.gz"
+
+
+def leaves_of(net):
+    return [name for name in net if not net.dag.children(name)]
+
+
+@case("A query over HTTP", ["alarm", "hepar2"])
+def http_query(name):
+    """`POST /api/query` for all marginals, with a fifth of the nodes observed at values that change with each
+    request, against `GET /api/health` on the same kept-alive connection. The two take turns, and the times
+    include parsing the answer."""
+    net = bl.load(path_of(name))
+    cases = bl.sample(net, 50).select(leaves_of(net)[: len(net) // 5]).to_dicts()
+    bodies = itertools.cycle([json.dumps({"evidence": evidence}).encode() for evidence in cases])
+    with serving(path_of(name)) as address:
+        connection = http.client.HTTPConnection(urlsplit(address).netloc)
+
+        def ask(path, body=None):
+            connection.request("POST" if body else "GET", path, body, {"content-type": "application/json"})
+            return json.loads(connection.getresponse().read())
+
+        for evidence in cases:
+            answer, expected = ask("/api/query", next(bodies))["beliefs"], bl.query(net, evidence)
+            assert all(np.allclose(list(answer[x].values()), expected[x].probabilities) for x in net)
+        works = (lambda: ask("/api/health"), lambda: ask("/api/query", next(bodies)))
+        empty, query = np.median([[timed(work, 0.1)[0] for work in works] for _ in range(7)], axis=0)
+    return {
+        "empty request": duration(empty),
+        "query": duration(query),
+        "times the empty": f"{query / empty:.2f}",
+    }
+
+
+@case("From a click to repainted bars", ["alarm", "hepar2", "munin"])
+def click(name):
+    """In headless Chromium without a GPU, at 1440 × 900: from a click on a state to the end of the main
+    thread's first frame with the answer; the bars then glide to their lengths. Each click observes another
+    leaf or, after five, retracts one. The whole network is in view, except munin, which is at full size. The
+    query is the same sequence of `query` calls in a fresh copy of the model."""
+    net = bl.load(path_of(name))
+    leaves = [x for x in leaves_of(net) if len(net[x].states) <= 10]
+    [case] = bl.sample(net, 1).select(leaves[:: max(1, len(leaves) // 5)][:5]).to_dicts()
+    evidence, clicks, queries = {}, [], []
+    bl.query(net)
+    with serving(path_of(name)) as address, browsing() as browser:
+        bench = Workbench(browser.new_page(viewport={"width": 1440, "height": 900}), address)
+        for leaf, state in [*case.items()] * 2:
+            if len(net) > 100:
+                bench.fill("Find a node", leaf)
+            bench.page.wait_for_timeout(300)
+            clicks.append(bench.card(leaf).locator(".row").nth(net[leaf].states.index(state)).evaluate(CLICK))
+            bench.page.wait_for_timeout(300)
+            evidence[leaf] = None if evidence.get(leaf) else state
+            seconds, beliefs = timed(lambda: bl.query(net, evidence), budget=0, warm=False)
+            queries.append(seconds)
+            assert list(bench.bars(leaf).values()) == list(map(percentage, beliefs[leaf].values()))
+    return {
+        "click to paint": duration(statistics.median(clicks)),
+        "slowest click": duration(max(clicks)),
+        "query alone": duration(statistics.median(queries)),
+    }
