@@ -58,7 +58,7 @@ def gaussian_classes(
 ) -> GaussianClasses | None:
     """The classes of a model in which each is one Gaussian over the features."""
     if hasattr(model, "covariances_"):
-        names = list(getattr(model, "feature_names_in_", (f"x{i}" for i in range(model.means_.shape[1]))))
+        names = list(model.features_.variables.names)
         if unknown := [name for name in features or () if name not in names]:
             raise OptionError(f"There is no feature {listing(unknown)}. The features are {listing(names)}.")
         kept = np.array([names.index(name) for name in (names if features is None else features)], np.int64)

@@ -20,6 +20,7 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 COMPRESSIONS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _ENCODINGS = ["utf_8", "cp1252", "utf_16"]  # by preference; ranking by looks would garble short valid UTF-8
+_USUAL_SIZE = 2**24
 UNREADABLE = (OSError, EOFError, zlib.error, lzma.LZMAError)
 
 
@@ -42,8 +43,13 @@ def read_bytes(path: PathLike, limit: int) -> bytes:
     """The unpacked contents of a file, unless they are longer than `limit`."""
     try:
         with open_file(path) as file:
-            if Path(path).expanduser().stat().st_size <= limit and len(data := file.read(limit + 1)) <= limit:
-                return data
+            start = file.read(min(limit, _USUAL_SIZE))
+            if not file.read(1):
+                return start
+            file.seek(limit)  # which unpacks without keeping anything
+            if not file.read(1):
+                file.seek(0)
+                return file.read()
     except UNREADABLE as error:
         raise FormatError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from error
     raise FormatError(f"{path} is larger than the limit of {readable_bytes(limit)}.")
