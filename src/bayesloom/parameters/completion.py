@@ -1,6 +1,7 @@
 """Filling gaps at random from their posterior: exactly where that is affordable, and else by Gibbs sweeps."""
 
 import zlib
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -24,21 +25,24 @@ FEW_ROWS = 500  # planning for each of these on its own takes seconds
 _BLOCK = 8192
 
 
-def exact_is_affordable(net: BayesNet, source: Source, gappy: set[str], rows: int) -> bool:
+def exact_is_affordable(net: BayesNet, source: Source, gappy: Collection[str], rows: int) -> bool:
     """Whether one plan can serve all the rows at each pass, or they are few and each is cheap alone."""
-    variables, budget = net.variables, max(CHEAP_ROW, CHEAP_PASS / rows)
-    # Rows that alternate between no gaps and all of them make the engine plan for any pattern.
-    codes = np.array([[0, -(name in gappy)] * 16 for name in variables.discrete.names], np.int16)
-    values = np.array(
-        [[0, np.nan if name in gappy else 0] * 16 for name in variables.continuous.names], float
-    )
-    if _operations(net, Dataset(variables, codes.reshape(-1, 32), values.reshape(-1, 32))) <= budget:
+    budget = max(CHEAP_ROW, CHEAP_PASS / rows)
+    if shared_plan_cost(net, gappy) <= budget:
         return True
     if rows > FEW_ROWS:
         return False
     data = source.subsample(rows)
-    hardest = np.argsort(-sum(data.missing(name).astype(int) for name in gappy), kind="stable")[:8]
+    hardest = np.argsort(-np.sum([data.missing(name) for name in gappy], axis=0), kind="stable")[:8]
     return all(_operations(net, data.take(np.array([row]))) <= budget for row in hardest)
+
+
+def shared_plan_cost(net: BayesNet, gappy: Collection[str]) -> float:
+    """The operations of an exact E-step for a row that may have a gap in any of these columns."""
+    variables, rows = net.variables, np.arange(32) % 2  # every other row has all the gaps
+    codes = -np.outer([name in gappy for name in variables.discrete.names], rows).astype(np.int16)
+    gaps = np.outer([name in gappy for name in variables.continuous.names], rows)
+    return _operations(net, Dataset(variables, codes, np.where(gaps, np.nan, 0)))
 
 
 def _operations(net: BayesNet, data: Dataset) -> float:

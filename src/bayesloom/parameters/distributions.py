@@ -70,8 +70,8 @@ class Dirichlet:
                 f"Give a state for just the parents of {node.name!r}: {listing(node.parents) or 'none'}."
             )
         row = self.counts[tuple(parent.code(given[parent.name]) for parent in node.parent_variables)]
-        own = row[node.variable.code(state)]
-        return beta(own, row.sum() - own)
+        own = row.item(node.variable.code(state))
+        return beta(own, row.sum().item() - own)
 
     def __repr__(self) -> str:
         return f"<Dirichlet posterior of {self._node.name!r} from {self.counts.sum():,.6g} counts>"

@@ -63,8 +63,10 @@ def estimate(problem: Problem, method: str, options: Options) -> Estimate:
             check_possible(layout, problem.source, parameters, by_inference=False)
         facts: dict[str, Any] = {"estimator": "closed form", "converged": True}
         return Estimate(priors, first.available, parameters, True, facts)
-    gappy, expect = set(first.gaps), Expectation(layout, problem.source)
-    exact = method in ("em", "gaussian") or exact_is_affordable(layout.net, problem.source, gappy, first.rows)
+    expect = Expectation(layout, problem.source)
+    exact = method in ("em", "gaussian") or exact_is_affordable(
+        layout.net, problem.source, first.gaps, first.rows
+    )
     priors, start = choose_start(problem, options, exact)
     if exact and method != "monte-carlo-em":
         priors, run = _exact_em(problem, expect.distinct(), priors, start, options)
@@ -87,14 +89,17 @@ def _exact_em(
         expected = expect(start := smoothed(problem, expected))
     if not math.isfinite(expected.log_likelihood):
         check_possible(layout, problem.source, start, by_inference=True)
-    # The spread within hidden states sets the units of the priors, and only EM can find it: so go round again.
+    if not problem.hidden:
+        return priors, EM(expect, priors, weight).run(start, expected, options)
+    # The spread within hidden states sets the units of continuous nodes' priors, and only EM can find it.
+    # So where it proves to be far from what the start implied, go round again.
     used = 0
-    for _ in range(_RESCALINGS if problem.hidden and layout.continuous else 1):
-        priors = rescaled(problem, expected) if problem.hidden else priors
-        limited = replace(options, max_iterations=options.max_iterations - used)
-        run = EM(expect, priors, weight).run(start, expected, limited)
+    for _ in range(_RESCALINGS):
+        priors, left = rescaled(problem, expected), options.max_iterations - used
+        run = EM(expect, priors, weight).run(start, expected, replace(options, max_iterations=left))
         start, expected, used = run.parameters, run.expected, used + run.iterations
-        if used == options.max_iterations:
+        strain = rescaled(problem, expected).log_density(start) - priors.log_density(start)
+        if run.iterations == left or abs(strain) < 1:
             break
     return priors, run._replace(iterations=used)
 
