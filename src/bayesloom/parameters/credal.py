@@ -115,7 +115,8 @@ class Credal:
 
     def _ancestry(self, variables: list[Any]) -> list[int]:
         parents: Any = {v: table.scope[:-1] for v, table in enumerate(self.tables)}
-        return sorted(set(variables).union(reachable(parents, variables)))
+        above: Any = reachable(parents, variables)
+        return sorted({*variables, *above})
 
     def _lower_bounds(self, target: int, events: Floats, relevant: list[int]) -> Floats:
         """P(event | evidence) ≥ μ wherever the mean of (event − μ) · evidence cannot be negative: so bisect."""

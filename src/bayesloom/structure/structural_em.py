@@ -14,7 +14,6 @@ import numpy as np
 from bayesloom.data.dataset import Dataset, concatenate
 from bayesloom.data.source import Source
 from bayesloom.graph.dag import DAG
-from bayesloom.graph.equivalence import PDAG
 from bayesloom.parameters.completion import Completion, shared_plan_cost
 from bayesloom.parameters.expectation import has_gaps
 from bayesloom.parameters.priors import DEFAULT_PRIOR
@@ -44,18 +43,20 @@ def structural_em(
     check_columns(source.gaps, source.rows)
     dag = filler = DAG(source.variables.names) if start is None else start
     factor = _generosity(source)
-    seen: list[PDAG] = []
     with progress("Structural EM") as advance:
         for _ in range(GENEROUS_ROUNDS):
             rows = expected_rows(source, filler, seed)
             dag = search(rows, start, False)[0]
             filler, factor = _denser(rows, search, dag, factor, source.gaps)
             advance(1)
+        # Expected counts back a spare arc as if no cell were missing, so weigh them as the pairs really seen.
+        shown = 1 - sum(source.gaps.values()) / (source.rows * len(source.variables))
+        dag, facts = search(_scaled(expected_rows(source, filler, seed), shown**2), dag, True)
+        seen = [dag.cpdag()]
         while len(seen) < MOST_ROUNDS and len(set(seen)) == len(seen):
-            dag, facts = search(expected_rows(source, filler, seed), dag, True)
-            filler = dag
-            seen.append(dag.cpdag())
             advance(1)
+            dag, facts = search(expected_rows(source, dag, seed), dag, True)
+            seen.append(dag.cpdag())
     rounds = {"rounds": GENEROUS_ROUNDS + len(seen), "converged": len(set(seen)) < len(seen)}
     return dag, facts | {"structural_em": rounds}
 
@@ -80,7 +81,7 @@ def _denser(
 ) -> tuple[DAG, float]:
     """A graph found on heavier rows, which lighten any score's penalty, as long as inference stays cheap."""
     while factor > 1.5:
-        denser = search(rows.mapped(partial(_heavier, factor), rows.variables), dag, False)[0]
+        denser = search(_scaled(rows, factor), dag, False)[0]
         if shared_plan_cost(open_template(denser, rows)[0], gaps) <= GENEROUS_COST:
             return denser, factor
         factor /= 1.5
@@ -92,5 +93,9 @@ def _completed(completion: Completion, data: Dataset) -> Dataset:
     return concatenate([data.take(~gappy), completion.rows(data.take(gappy))])
 
 
-def _heavier(factor: float, data: Dataset) -> Dataset:
+def _scaled(rows: Source, factor: float) -> Source:
+    return rows.mapped(partial(_reweighted, factor), rows.variables)
+
+
+def _reweighted(factor: float, data: Dataset) -> Dataset:
     return data.weighted(factor * (np.ones(data.rows) if data.weights is None else data.weights))
