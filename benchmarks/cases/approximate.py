@@ -61,7 +61,7 @@ def posteriors(engine, net):
 def grids(item):
     """Fifty undamped parallel sweeps on a grid of rows × columns × states, against PGMax compiled by `jax.jit`.
 
-    Our time is a whole `query` or `most_probable`; PGMax's leaves out compiling and decoding. The beliefs or
+    Our time is a whole `query` or `most_probable`; PGMax's leaves out building, compiling and decoding. The beliefs or
     max-marginals agree to 0.0001. Building is `grid_field` and the preparation that a first query adds.
     """
     unary, pairwise = random_grid(item)
@@ -73,7 +73,7 @@ def grids(item):
         peer = run_json([peer_python("pgmax"), str(script), str(given), str(answer), str(1 - maximise)])
         theirs = np.load(answer)
     ask = bl.most_probable if maximise else bl.query
-    seconds, result = timed(lambda: ask(grid, **SWEEPS))
+    seconds, result = timed(lambda: ask(grid, **SWEEPS), budget=1.5)
     if maximise:
         logs = np.array([list(row.values()) for row in bl.max_marginals(grid, **SWEEPS).values()])
         ours = np.exp(logs - np.logaddexp.reduce(logs, axis=1, keepdims=True))

@@ -34,7 +34,7 @@ from bayesloom.runtime.settings import settings
 _SECONDS = 30.0  # the budget without a time limit, which is turned into work at the rates below
 _OPERATIONS_A_SECOND, _ENTRIES_A_SECOND = 5e8, 2e5
 _TRIAL_LOOKUPS, _GOOD_ERROR = 500_000_000, 0.002
-_ITERATIONS, _MOST_CLUSTERED = 20, 10_000  # of passing on a join graph; and the variables to build one for
+_ITERATIONS, _MOST_CLUSTERED = 40, 10_000  # of passing on a join graph; and the variables to build one for
 
 
 def automatic_beliefs(
@@ -64,20 +64,16 @@ def affordable(cost: Cost, options: Options) -> bool:
 
 
 def settled(problem: Problem, options: Options, maximise: bool = False) -> tuple[Run, int | None]:
-    """Messages on the largest affordable graph, damped if need be; and that graph's cluster size."""
+    """Messages on the largest affordable graph, and that graph's cluster size."""
     if len(problem.flat.cardinalities) > _MOST_CLUSTERED:
-        wiring, size, iterations = factor_graph(problem), None, options.max_iterations
+        wiring, size, iterations = factor_graph(problem), None, 2 * options.max_iterations
     else:
         entries = min(_seconds(options) * _ENTRIES_A_SECOND, settings.memory_limit / BYTES_PER_ENTRY / 2)
         size, partition = 1, Partition(problem, 1)
         while size < entries and (larger := Partition(problem, 4 * size)).entries <= entries:
             size, partition = 4 * size, larger
         wiring, iterations = partition.wired(), _ITERATIONS
-    options = replace(options, max_iterations=iterations, tolerance=1e-5)
-    run = propagate(wiring, options.share(0.5), maximise)
-    if not run.converged:
-        run = propagate(wiring, replace(options, damping=0.5), maximise)
-    return run, size
+    return propagate(wiring, replace(options, max_iterations=iterations, tolerance=1e-5), maximise), size
 
 
 def _seconds(options: Options) -> float:

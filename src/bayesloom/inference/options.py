@@ -43,7 +43,7 @@ class Options:
 
     seed: int = 0
     schedule: str | None = None
-    damping: float = 0.0
+    damping: float | None = None
     max_iterations: int = 200
     tolerance: float = 1e-8
     cluster_size: int | None = None

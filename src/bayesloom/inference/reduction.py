@@ -128,10 +128,6 @@ def log_of(weights: Floats) -> Floats:
     return np.log(weights, out=np.full(weights.shape, LOG_ZERO), where=weights > 0)
 
 
-def impossible() -> ImpossibleEvidence:
-    return ImpossibleEvidence("The evidence has probability zero.")
-
-
 def problem_of(model: Model, findings: Findings) -> Problem:
     """The problem over a model's discrete variables. The one without evidence is kept with the model."""
     if findings.states or findings.likelihoods:
@@ -158,11 +154,11 @@ def reduce(original: Flat, findings: Findings, further: Flat | None = None) -> P
         weights[starts[variable] + code] = 1
     for variable, likelihood in findings.likelihoods.items():
         if not likelihood.any():
-            raise impossible()
+            raise ImpossibleEvidence("The evidence is impossible.")
         weights[starts[variable] : starts[variable + 1]] = likelihood
     domains = Domains(starts, weights > 0)
     if not flat.values.all() and not rule_out(flat, incidence_of(flat), domains):
-        raise impossible()
+        raise ImpossibleEvidence("The evidence is impossible.")
     state_starts = starts_of(domains.live)[starts]
     log_prior = np.log(weights[domains.live])
     restricted, origins, log_scale = _restrict(flat, domains, state_starts, log_prior)

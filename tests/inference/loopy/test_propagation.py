@@ -146,6 +146,7 @@ def test_an_oscillation_is_reported_and_damping_cures_it():
     beliefs = bl.query(repelling, method="loopy", schedule="parallel")
     assert not beliefs.converged and beliefs.iterations == 200 and "not converged" in repr(beliefs)
     assert bl.query(repelling, method="loopy", schedule="parallel", damping=0.7).converged
+    assert bl.query(repelling, method="loopy", max_iterations=600).converged
 
 
 def test_the_sprinkler_loop_is_marked_approximate():

@@ -50,6 +50,15 @@ def test_past_the_junction_tree_cases_are_resampled_with_a_warning(monkeypatch):
     assert_drawn_from(frequencies(net, cases), full_joint(net, evidence), 20_000)
 
 
+def test_a_field_too_wide_for_weights_is_still_sampled_well(monkeypatch):
+    grid = bl.grid_field(np.tile([1.3, 1], (12, 12, 1)), 1 + 0.6 * np.eye(2))
+    wanted = bl.query(grid).probabilities[1::2].mean()
+    monkeypatch.setattr(bl.settings, "operation_limit", 1)
+    monkeypatch.setattr("bayesloom.inference.sampling.resampling._LOOKUPS", 1)
+    with pytest.warns(bl.BayesloomWarning):
+        assert bl.sample(grid, 1000).to_numpy().mean() == pytest.approx(wanted, abs=0.01)
+
+
 def test_mixed_networks():
     net = bl.BayesNet(
         [

@@ -45,7 +45,9 @@ def sweeps(
     wiring: Wiring, messages: Messages, rule: Rule, most: int, stride: int
 ) -> Iterator[tuple[int, float]]:
     """Up to `most` parallel sweeps: how many each call ran, and the last one's change."""
-    tasks = wiring.by_threads.get(settings.threads) or wiring.by_threads.setdefault(settings.threads, _tasks(wiring))
+    tasks = wiring.by_threads.get(settings.threads) or wiring.by_threads.setdefault(
+        settings.threads, _tasks(wiring)
+    )
 
     def work(ledger: Ledger) -> None:
         _work(wiring.graph, wiring.projections, messages, rule, tasks, ledger, np.empty(wiring.scratch_size))

@@ -6,10 +6,10 @@ from functools import reduce
 
 import numpy as np
 
-from bayesloom.errors import TooLarge
+from bayesloom.errors import ImpossibleEvidence, TooLarge
 from bayesloom.inference.loopy.messages import Projections
 from bayesloom.inference.loopy.wiring import Wiring
-from bayesloom.inference.reduction import LOG_ZERO, Problem, impossible
+from bayesloom.inference.reduction import LOG_ZERO, Problem
 from bayesloom.model.flat import flatten
 from bayesloom.runtime.arrays import Array, Floats, starts_of
 from bayesloom.runtime.settings import check_memory
@@ -93,7 +93,7 @@ class Partition:
             homes[cluster.factors] = number
             logs = self._log_table(cluster)
             if (peak := logs.max()) < LOG_ZERO / 2:
-                raise impossible()
+                raise ImpossibleEvidence("The evidence is impossible.")
             tables.append(np.exp(logs - peak))
             log_scale += peak
         clusters = flatten(self.sizes, [cluster.members for cluster in self.clusters], tables, False)

@@ -113,5 +113,5 @@ class LoopyBeliefs(Beliefs):
         return (
             facts
             if self.converged
-            else f"{facts} The messages did not settle: try damping or a cluster size."
+            else f"{facts} The messages did not settle: try more damping, or a cluster size."
         )

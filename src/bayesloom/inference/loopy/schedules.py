@@ -111,15 +111,26 @@ def propagate(wiring: Wiring, options: Options, maximise: bool = False) -> Run:
     """Pass messages until none changes by `options.tolerance`; on a tree, to the roots and back."""
     schedule = options.schedule
     if schedule is None:
-        large = wiring.nodes > _LARGE and wiring.projections is None and not wiring.is_tree
-        schedule = "parallel" if large else "sequential"
+        ordered = wiring.problem.original.directed or wiring.projections is not None
+        schedule = "sequential" if ordered or wiring.nodes <= _LARGE or wiring.is_tree else "parallel"
     two_passes = schedule == "sequential" and wiring.is_tree
     if two_passes:
         options = replace(options, damping=0, tolerance=0, max_iterations=2, time_limit=None)
-    rule = Rule(maximise or None, float(options.damping), float(options.tolerance), schedule == "sequential")
+    rule = Rule(
+        maximise or None, float(options.damping or 0), float(options.tolerance), schedule == "sequential"
+    )
     passing, iterations, residual, history = Passing(wiring, rule, 1 if options.trace else 1024), 0, 0.0, []
+    late = options.max_iterations // 2 if options.schedule is None and options.damping is None else 0
+
+    def steps() -> Iterator[tuple[int, float]]:
+        """Damping slows a run that would settle anyway, so by default it waits until half time."""
+        yield from getattr(passing, schedule)(int(options.max_iterations - late))
+        if late:
+            passing.rule = rule._replace(damping=0.5)
+            yield from getattr(passing, schedule)(int(late))
+
     with progress("Passing messages", None) as advance:
-        for done, residual in getattr(passing, schedule)(int(options.max_iterations)):
+        for done, residual in steps():
             iterations += done
             advance(done)
             if options.trace:

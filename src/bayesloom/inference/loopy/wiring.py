@@ -85,7 +85,9 @@ class Wiring:
     @cached_property
     def scratch_size(self) -> int:
         """Three of the largest table, and padding so that no two threads write to one cache line."""
-        return 32 + 3 * int(max(self.graph.table_sizes.max(initial=0), self.links.cardinalities.max(initial=1)))
+        return 32 + 3 * int(
+            max(self.graph.table_sizes.max(initial=0), self.links.cardinalities.max(initial=1))
+        )
 
     @cached_property
     def work(self) -> Ints:
@@ -113,16 +115,16 @@ class Wiring:
 
     @cached_property
     def order(self) -> Array:
-        """The order of a sequential pass: toward the roots, down the buckets, or from parents to children."""
+        """The order of a sequential pass: down the buckets, toward the roots, or variable by variable."""
         if self.bucket_order is not None:
             return _unsigned(self.bucket_order)
-        if self.is_tree or not self.problem.original.directed:
+        if self.is_tree:
             return _unsigned(self.traversal[0][::-1])
-        ranks = np.argsort(parents_first(self.problem.original))
-        own = np.append(ranks - 0.5, len(ranks))  # a table comes just before its variable, and guides last
-        return _unsigned(
-            np.argsort(np.append(ranks, own[np.minimum(self.problem.origins, len(ranks))]), stable=True)
-        )
+        original, links = self.problem.original, self.links
+        outward = parents_first(original) if original.directed else self.traversal[0]
+        ranks = np.argsort(outward[outward < self.variables])
+        before_the_last = np.maximum.reduceat(ranks[links.scopes], links.scope_starts[:-1]) - 0.5
+        return _unsigned(np.argsort(np.append(ranks, before_the_last), stable=True))
 
 
 def factor_graph(problem: Problem) -> Wiring:

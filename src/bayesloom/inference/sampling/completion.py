@@ -4,17 +4,15 @@ import numpy as np
 
 from bayesloom.data.dataset import MISSING
 from bayesloom.inference.reduction import log_of
-from bayesloom.inference.sampling.forward import Cascade, cumulated, draw_forward
-from bayesloom.inference.sampling.sweeps import Sites, branch, sites_of, sweep, walker_at
+from bayesloom.inference.sampling.forward import Cascade, cumulated, draw_forward, rows_at_once
+from bayesloom.inference.sampling.sweeps import sites_of, swept
 from bayesloom.inference.walks import parents_first, score
 from bayesloom.model.flat import Flat
 from bayesloom.runtime.arrays import Codes, Floats
-from bayesloom.runtime.kernel import kernel
 from bayesloom.runtime.random import random_key
-from bayesloom.runtime.threads import for_each, spans
+from bayesloom.runtime.threads import in_threads, spans
 
 _CANDIDATES = 16
-_WORK_OF_A_CALL = 20_000_000
 
 
 def complete_rows(
@@ -30,22 +28,18 @@ def complete_rows(
     cascade = Cascade(cumulated(flat), parents_first(flat))
     given = np.full((len(flat.cardinalities), codes.shape[1]), MISSING, np.int16)
     given[: len(codes)] = codes
-    completed = np.empty_like(given)
+    if start is None:
+        parts = spans(codes.shape[1], rows_at_once(len(given)))
 
-    def fill(span: tuple[int, int]) -> None:
-        rows, key = slice(*span), random_key(seed, span[0])
-        known = given[:, rows].copy()
-        cases = _weighted_start(cascade, sites.logs, known, key) if start is None else start[:, rows]
-        cases = np.array(cases.T, np.int16, order="C")
-        _sweep_gaps(sites, known, cases, sweeps, key)
-        completed[:, rows] = cases.T
+        def started(span: tuple[int, int]) -> Codes:
+            return _weighted_start(cascade, sites.logs, given[:, slice(*span)], random_key(seed, 1, span[0]))
 
-    for_each(fill, spans(codes.shape[1], max(_WORK_OF_A_CALL // (sites.work * (sweeps + 4)), 1)))
-    return completed
+        start = np.hstack([given[:, :0], *in_threads(started, parts)])
+    return swept(sites, start, given < 0, sweeps, random_key(seed))
 
 
 def _weighted_start(cascade: Cascade, logs: Flat, known: Codes, key: np.uint64) -> Codes:
-    rows, cases = known.shape[1], np.tile(known, _CANDIDATES)
+    rows, cases = known.shape[1], np.ascontiguousarray(np.tile(known, _CANDIDATES))
     draw_forward(cascade, ~key, cases)
     luck: Floats = np.random.default_rng(key).gumbel(size=(cases.shape[1],))
     for variable in np.flatnonzero(known.max(axis=1) >= 0):
@@ -55,17 +49,3 @@ def _weighted_start(cascade: Cascade, logs: Flat, known: Codes, key: np.uint64) 
         )
         luck += score(own, cases) * np.tile(known[variable] >= 0, _CANDIDATES)
     return cases[:, luck.reshape(_CANDIDATES, rows).argmax(axis=0) * rows + np.arange(rows)]
-
-
-@kernel
-def _sweep_gaps(sites: Sites, known: Codes, cases: Codes, sweeps: int, key: np.uint64) -> None:
-    """`known` is (variables, rows), and `cases` (rows, variables)."""
-    gaps = np.empty(len(known), np.int64)
-    for row in range(len(cases)):
-        count = 0
-        for variable in range(len(known)):
-            gaps[count] = variable
-            count += known[variable, row] < 0
-        walker = walker_at(sites.logs, cases[row], sites.logs.values)
-        for step in range(sweeps):
-            sweep(sites, walker, gaps[:count], 1.0, branch(branch(key, row), step))

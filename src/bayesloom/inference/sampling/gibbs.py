@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesloom.inference.evidence import Findings
+from bayesloom.inference.exact.discrete import check_possible
 from bayesloom.inference.loopy.propagation import loopy_beliefs
 from bayesloom.inference.options import Options
-from bayesloom.inference.reduction import MOST_PLANNED, NothingConsistent, Problem, impossible, problem_of
+from bayesloom.inference.reduction import MOST_PLANNED, NothingConsistent, Problem, problem_of
 from bayesloom.inference.sampling.blocks import blocks_within, tied
 from bayesloom.inference.sampling.densities import Linear, for_gibbs, redraw_numbers
 from bayesloom.inference.sampling.estimator import DEFAULT_PRECISION, Estimator, Quality, SampledBeliefs
@@ -28,7 +29,7 @@ from bayesloom.runtime.settings import check_memory
 from bayesloom.runtime.threads import for_each, spans
 
 _DEFAULT_WORK = 4e9  # roughly nanoseconds, as is all work here
-_WORK_OF_A_CALL, _WORK_OF_A_BLOCK_CALL = 20_000_000, 200_000
+_WORK_OF_A_STRETCH, _WORK_WORTH_A_THREAD, _WORK_OF_A_BLOCK_CALL = 80_000_000, 400_000, 200_000
 _LEAST_SWEEPS, _MANY_VARIABLES = 64, 5000
 _TIGHT = 0.05  # a table this lopsided holds a chain for too long
 _ONE_BLOCK, _SMALL_CLIQUE, _BLOCKS = 2_000_000, 512, 8
@@ -61,10 +62,10 @@ class Chains:
         self.estimator, self.options, problem = estimator, options, estimator.problem
         model, sizes = estimator.model, problem.flat.cardinalities
         self.count = options.chains or (32 if len(sizes) <= _MANY_VARIABLES else 8)
-        logs, self._linear, self._switches = problem.logs, None, None
+        logs, self._linear = problem.logs, None
         if isinstance(model, BayesNet) and not model.discrete:
-            self._switches, self._linear = for_gibbs(model, estimator.findings, problem, len(logs.values))
-            logs = joined(logs, self._switches)
+            switches, self._linear = for_gibbs(model, estimator.findings, problem, len(logs.values))
+            logs = joined(logs, switches)
         self._sites, self._free, self._moves = sites_of(logs), np.flatnonzero(sizes > 1), itertools.count()
         copies = 1 if model.discrete else self.count
         check_memory(48 * self.count * len(problem.prior) + 8 * copies * len(logs.values), "Gibbs sampling")
@@ -74,37 +75,33 @@ class Chains:
         self._turn = min(1 + int(block_work / self._sweep_work), 4) if self._blocks else 2**62
         self.work = self._sweep_work + block_work / self._turn
         numbers = np.tile(estimator.given, (self.count, 1))
-        if self._linear is not None:
-            numbers[:, self._linear.columns[self._linear.hidden]] = 0
         self.states = States(self._scattered(), numbers, np.tile(logs.values, (copies, 1)))
         if self._linear is not None:
-            drawn = estimator.cases(self.states.codes.T, self._key()).values.T
-            np.copyto(numbers, drawn, where=~np.isnan(numbers))
+            columns = self._linear.columns
+            numbers[:, columns] = estimator.cases(self.states.codes.T, self._key()).values[columns].T
+            self._sweep(self._blank_trace(1), (0, 1))  # or the first block move would ignore the numbers
 
     def traces(self, sweeps: int) -> Iterator[Trace]:
         """Advance every chain by `sweeps`, a stretch at a time."""
-        codes, numbers, _ = self.states
-        for first, last in spans(
-            sweeps, int(min(max(_WORK_OF_A_CALL * 4 // (self.work * self.count), 1), 4096))
-        ):
-            trace = Trace(
-                np.empty((*codes.shape, last - first), np.int16), np.empty((*numbers.shape, last - first))
-            )
+        stretch = int(np.clip(_WORK_OF_A_STRETCH // (self.work * self.count), 1, 4096))
+        for first, last in spans(sweeps, stretch):
+            trace = self._blank_trace(last - first)
             for turn in spans(last - first, self._turn):
                 self._move_block()
                 self._sweep(trace, turn)
             yield trace
 
+    def _blank_trace(self, sweeps: int) -> Trace:
+        codes, numbers, _ = self.states
+        return Trace(np.empty((*codes.shape, sweeps), np.int16), np.empty((*numbers.shape, sweeps)))
+
     def _sweep(self, trace: Trace, sweeps: tuple[int, int]) -> None:
-        key, together = (
-            self._key(),
-            max(_WORK_OF_A_CALL // 50 // (self._sweep_work * (sweeps[1] - sweeps[0])), 1),
-        )
+        key, work = self._key(), self._sweep_work * (sweeps[1] - sweeps[0])
 
         def run(chains: tuple[int, int]) -> None:
             _run_chains(self._sites, self._linear, self._free, self.states, trace, chains, sweeps, key)
 
-        for_each(run, spans(self.count, together))
+        for_each(run, spans(self.count, max(_WORK_WORTH_A_THREAD // work, 1)))
 
     def _move_block(self) -> None:
         if not self._blocks:
@@ -119,10 +116,7 @@ class Chains:
                     stop = start + switches.cardinalities[scope].prod()
                     factors.append((scope.tolist(), self.states.values[:, start:stop].T))
         drawn, log_totals = self.estimator.problem.engine.draw(codes, int(self._key()), factors=factors)
-        if (
-            log_totals.min() == -np.inf
-        ):  # only a first move can fail, and only with all the zeros in its block
-            raise impossible()
+        check_possible(log_totals.min())  # only a first move can fail, and its block holds all the zeros
         self.states.codes[:] = drawn.T
 
     def _scattered(self) -> Codes:

@@ -6,6 +6,7 @@ import numpy as np
 
 from bayesloom.inference.reduction import NothingConsistent, check_cheaply
 from bayesloom.inference.sampling.proposal import efficiency
+from bayesloom.inference.sampling.sweeps import sites_of, swept
 from bayesloom.inference.sampling.weighting import Particles
 from bayesloom.runtime.arrays import Codes, Floats
 from bayesloom.runtime.random import random_key
@@ -14,6 +15,7 @@ from bayesloom.runtime.threads import in_threads, spans
 _EFFECTIVE_CANDIDATES = 50  # for each row; the bias is about the inverse of this
 _LOOKUPS = 2_000_000_000
 _LEAST_PATIENCE = 200  # candidates to try for a row before giving up on it
+_SWEEPS = 50  # of Gibbs sampling, to make up for too few candidates
 
 
 def resampled(particles: Particles, n: int, part: int = 0) -> tuple[Codes, Floats]:
@@ -23,13 +25,14 @@ def resampled(particles: Particles, n: int, part: int = 0) -> tuple[Codes, Float
     if log_weights.max() == -math.inf:
         check_cheaply(particles.model, particles.findings)
     share = max(efficiency(log_weights), 1 / size)
-    affordable = max(_LOOKUPS // (particles.lookups * max(n, 1)), _LEAST_PATIENCE)
+    affordable = max(_LOOKUPS // (particles.lookups * n), 1)
+    wanted, patience = _EFFECTIVE_CANDIDATES / share, max(affordable, _LEAST_PATIENCE)
 
     def picked(span: tuple[int, int]) -> tuple[Codes, Floats]:
         rows = span[1] - span[0]
         codes = np.empty((len(particles.proposal.cascade.order), rows), np.int16)
         numbers, best = np.empty((len(particles.estimator.nodes), rows)), np.full(rows, -np.inf)
-        for tried in range(0, affordable, each := size // rows):
+        for tried in range(0, patience, each := size // rows):
             key = random_key(seed, 3, part, span[0], tried)
             drawn, logs, cases = particles.draw(key, each * rows)
             luck = (logs + np.random.default_rng(~key).gumbel(size=len(logs))).reshape(each, rows)
@@ -38,11 +41,14 @@ def resampled(particles: Particles, n: int, part: int = 0) -> tuple[Codes, Float
             codes[:, better], best[better] = drawn[:, winners], luck.ravel()[winners]
             if cases is not None:
                 numbers[:, better] = cases.values[:, winners]
-            if (tried + each) * share >= _EFFECTIVE_CANDIDATES and best.min() > -np.inf:
+            if tried + each >= min(wanted, affordable) and best.min() > -np.inf:
                 break
         if best.min() == -np.inf:
-            raise NothingConsistent(f"{affordable:,} samples")
+            raise NothingConsistent(f"{patience:,} samples")
         return codes, numbers
 
-    codes, numbers = zip(*in_threads(picked, spans(n, max(size // 64, 1))), strict=True)
-    return np.hstack(codes), np.hstack(numbers)
+    codes, numbers = map(np.hstack, zip(*in_threads(picked, spans(n, max(size // 64, 1))), strict=True))
+    if affordable < wanted and particles.model.discrete:
+        sites = sites_of(particles.proposal.problem.logs)
+        codes = swept(sites, codes, np.ones(codes.shape, np.bool_), _SWEEPS, random_key(seed, 5, part))
+    return codes, numbers

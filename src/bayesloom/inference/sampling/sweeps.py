@@ -7,9 +7,12 @@ import numpy as np
 
 from bayesloom.inference.walks import entry_of, incidence_of
 from bayesloom.model.flat import Flat
-from bayesloom.runtime.arrays import Codes, Floats, Ints
+from bayesloom.runtime.arrays import Codes, Flags, Floats, Ints
 from bayesloom.runtime.kernel import kernel
 from bayesloom.runtime.random import uniform
+from bayesloom.runtime.threads import for_each, spans
+
+_WORK_OF_A_CALL = 20_000_000
 
 
 class Sites(NamedTuple):
@@ -40,6 +43,18 @@ def sites_of(logs: Flat) -> Sites:
     return Sites(
         logs, incidence.starts, incidence.factors[incidence.sockets], _strides(logs)[incidence.sockets]
     )
+
+
+def swept(sites: Sites, codes: Codes, free: Flags, sweeps: int, key: np.uint64) -> Codes:
+    """Each row of `codes` (variables, rows) after Gibbs sweeps of its own over the cells that are `free`."""
+    cases = np.array(codes.T, np.int16, order="C")
+
+    def run(span: tuple[int, int]) -> None:
+        rows = slice(*span)
+        _sweep_rows(sites, cases[rows], free[:, rows].T.copy(), span[0], sweeps, key)
+
+    for_each(run, spans(len(cases), max(_WORK_OF_A_CALL // (sites.work * (sweeps + 1)), 1)))
+    return cases.T.copy()
 
 
 @kernel
@@ -91,3 +106,17 @@ def sweep(sites: Sites, walker: Walker, free: Ints, coldness: float, key: np.uin
         walker.codes[variable] = new
         for edge in range(first, last):
             walker.entries[np.uint64(sites.factors[edge])] += (new - old) * sites.strides[edge]
+
+
+@kernel
+def _sweep_rows(sites: Sites, cases: Codes, free: Flags, first: int, sweeps: int, key: np.uint64) -> None:
+    """`cases` and `free` are (rows, variables), from row number `first`."""
+    listed = np.empty(cases.shape[1], np.int64)
+    for row in range(len(cases)):
+        count = 0
+        for variable in range(len(listed)):
+            listed[count] = variable
+            count += free[row, variable]
+        walker = walker_at(sites.logs, cases[row], sites.logs.values)
+        for step in range(sweeps):
+            sweep(sites, walker, listed[:count], 1.0, branch(branch(key, first + row), step))

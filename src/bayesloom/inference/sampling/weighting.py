@@ -24,6 +24,7 @@ from bayesloom.runtime.random import random_key
 from bayesloom.runtime.threads import in_threads
 
 _DEFAULT_LOOKUPS = 2_000_000_000
+_ENDLESS = 2**62
 _LOOKUPS_FOR_A_NUMBER = 40
 _LOG_FAINTEST_GUIDE = -600.0
 
@@ -44,9 +45,8 @@ class Particles:
         if proposal is None:
             problem = problem_of(model, findings)
             if self._guides is not None:
-                problem = reduce(
-                    model.flat, findings, self._guides._replace(values=np.exp(self._guides.values))
-                )
+                guides = self._guides._replace(values=np.exp(self._guides.values))
+                problem = reduce(model.flat, findings, guides)
             proposal = proposal_for(problem, options)
         self.proposal = proposal
         self.estimator = Estimator(model, findings, targets, self.proposal.problem)
@@ -87,9 +87,8 @@ def weighting_beliefs(
 def weighted_beliefs(particles: Particles, lookups: int = _DEFAULT_LOOKUPS) -> SampledBeliefs:
     """Sample until the precision is reached, or else until the samples, time or `lookups` run out."""
     options, estimator = particles.options, particles.estimator
-    budget = options.samples or (
-        2**62 if options.time_limit is not None else max(lookups // particles.lookups, 100)
-    )
+    affordable = max(lookups // particles.lookups, 100) if options.time_limit is None else _ENDLESS
+    budget = options.samples or affordable
     goal = options.precision or (0.0 if options.samples else DEFAULT_PRECISION)
 
     def summed(draw: tuple[int, int]) -> tuple[float, Floats]:
@@ -100,7 +99,7 @@ def weighted_beliefs(particles: Particles, lookups: int = _DEFAULT_LOOKUPS) -> S
         return peak, np.array([estimator.sums(codes, by, cases) for by in (weights, weights * weights)])
 
     log_unit, sums, samples, quality = -math.inf, np.zeros((2, 1)), 0, None
-    with progress("Sampling", budget if budget < 2**62 else None) as advance:
+    with progress("Sampling", budget if budget < _ENDLESS else None) as advance:
         for batch in particles.batches(budget):
             for peak, more in in_threads(summed, batch):
                 if peak > -math.inf:
@@ -111,9 +110,7 @@ def weighted_beliefs(particles: Particles, lookups: int = _DEFAULT_LOOKUPS) -> S
             advance(sum(batch[-1]) - samples)
             samples = sum(batch[-1])
             quality = _quality(estimator, sums, samples, options) if log_unit > -math.inf else None
-            if options.out_of_time() or (
-                quality and quality.largest_error <= goal and _trusted(quality, goal)
-            ):
+            if options.out_of_time() or (quality and _reached(quality, goal)):
                 break
     if quality is None:
         raise NothingConsistent(f"{samples:,} samples")
@@ -122,9 +119,9 @@ def weighted_beliefs(particles: Particles, lookups: int = _DEFAULT_LOOKUPS) -> S
     return SampledBeliefs(estimator, sums[0], quality, log_evidence, "weighting")
 
 
-def _trusted(quality: Quality, goal: float) -> bool:
+def _reached(quality: Quality, goal: float) -> bool:
     """Error bars from a few heavy cases mean little, and the log evidence needs samples too."""
-    return goal > 0 and quality.effective_samples >= min(10 / goal, 0.25 / goal**2)
+    return goal > 0 and quality.largest_error <= goal and quality.effective_samples >= max(10 / goal, 100)
 
 
 def _quality(estimator: Estimator, sums: Floats, samples: int, options: Options) -> Quality:
