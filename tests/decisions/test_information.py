@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.integrate import quad
-from scipy.stats import entropy, norm
+from scipy.stats import entropy, norm, poisson
 
 import bayesloom as bl
 from tests.support import enumerated, random_network
@@ -50,3 +50,27 @@ def test_numbers():
         {"Y": spread(np.sqrt(2)) - norm.entropy(), "C": about_class}, abs=1e-5
     )
     assert bl.value_of_information(net, "X", {"C": 1}) == pytest.approx({"Y": math.log(2) / 2})
+
+
+def test_a_count_against_a_number():
+    net = bl.BayesNet(
+        [
+            bl.Table("A", ["a", "b"], [0.3, 0.7]),
+            bl.Gaussian("X", [0, 3], 1, parents="A"),
+            bl.Poisson("N", [1, 4], "A"),
+        ]
+    )
+    x, counts = np.linspace(-8, 11, 2000)[:, None], np.arange(40)
+    both = 0.3 * norm.pdf(x) * poisson.pmf(counts, 1) + 0.7 * norm.pdf(x, 3) * poisson.pmf(counts, 4)
+    nats = entropy(both.sum(0)) + entropy(both.sum(1)) - entropy(both.ravel())
+    assert bl.value_of_information(net, "X")["N"] == pytest.approx(nats, abs=1e-5)
+    assert bl.value_of_information(net, "N")["X"] == pytest.approx(nats, abs=1e-5)
+
+
+def test_a_gaussian_network_is_ranked_in_one_sweep():
+    links = [bl.Gaussian(f"X{i}", 0, 0.36, {f"X{i - 1}": 0.8}) for i in range(1, 300)]
+    net = bl.BayesNet([bl.Gaussian("X0", 5, 1), *links, bl.Gaussian("Copy", 1, 0, {"X0": 3})])
+    nats = bl.value_of_information(net, "X0")
+    assert nats["Copy"] == math.inf
+    assert nats["X3"] == pytest.approx(-math.log(1 - 0.8**6) / 2)
+    assert not any(bl.value_of_information(net, "X0", {"Copy": 2}).values())

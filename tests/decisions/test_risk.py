@@ -57,3 +57,14 @@ def test_any_classifier_with_probabilities():
 def test_bad_losses(loss, message):
     with pytest.raises(bl.OptionError, match=message):
         bl.decide(random_network(0, most_states=2), "V1", loss=loss)
+
+
+def test_a_pandas_row_is_one_case():
+    net, case = bl.example("fish"), {"Drought": "Yes"}
+    row = pd.Series(case | {"Rainfall": pd.NA, "TreeCondition": np.float32("nan")}, dtype=object)
+    for verb in (bl.decide, bl.value_of_information, lambda *given: bl.sensitivity(*given).impacts()):
+        assert verb(net, "RiverFlow", row) == verb(net, "RiverFlow", case)
+    do = pd.Series({"PesticideUse": "Low"})
+    assert bl.query(net, row, do=do).to_dict() == bl.query(net, case, do=dict(do)).to_dict()
+    with pytest.raises(bl.OptionError, match="for a table"):
+        bl.decide(net, "RiverFlow", case, out="actions.csv")

@@ -74,3 +74,14 @@ def test_continuous_evidence():
     ratio = np.exp(1)  # of the two densities at 0.5
     result = bl.sensitivity(net, "C", {"X": 0.5}, state=0)
     assert result["C"][0] == pytest.approx(ratio / (0.3 * ratio + 0.7) ** 2)
+
+
+def test_an_impossible_state_stays_so_however_well_it_fits_a_measurement():
+    net = bl.BayesNet(
+        [
+            bl.Table("A", ["a", "b"], [1, 0]),
+            bl.Table("B", ["a", "b"], [[0.5, 0.5], [0.1, 0.9]], "A"),
+            bl.Gaussian("X", [0, 30], 1, parents="A"),
+        ]
+    )
+    assert bl.sensitivity(net, "B", {"X": 30}, state="a")["B"] == pytest.approx(np.array([[1, -1], [0, 0]]))

@@ -60,3 +60,20 @@ def test_auxiliary_variables_change_no_explanation(seed):
     assert math.exp(bl.most_probable(net, {"Y": 2}).log_probability) == pytest.approx(
         full_joint(net, {"Y": 2}).max()
     )
+
+
+def test_marginal_map_over_many_targets_of_a_mixed_network():
+    sticky = [[0.9, 0.1], [0.1, 0.9]]
+    chain = [bl.Table(f"S{i}", [0, 1], sticky, f"S{i - 1}") for i in range(1, 60)]
+    net = bl.BayesNet([bl.Table("S0", [0, 1], [0.5, 0.5]), *chain, bl.Gaussian("X", [0, 4], 1, parents="S0")])
+    best = bl.most_probable(net, {"X": 4}, targets=[f"S{i}" for i in range(50)])
+    assert set(best.states.values()) == {1}
+    assert best.log_probability == pytest.approx(math.log(0.5 * 0.9**49 / math.sqrt(math.tau)))
+
+
+def test_mixed_networks_that_differ_only_in_a_rule_share_no_plan():
+    coins = [bl.Table(f"C{i}", [0, 1], [0.5, 0.5]) for i in range(8)]
+    for rule, mean in (("sum", 4), ("max", 255 / 256)):
+        combined = bl.Deterministic("D", range(9), rule, [coin.name for coin in coins])
+        net = bl.BayesNet([*coins, combined, bl.Gaussian("X", range(9), 1, parents="D")])
+        assert bl.query(net)["X"].mean == pytest.approx(mean)

@@ -2,6 +2,7 @@ import math
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import bayesloom as bl
@@ -112,3 +113,47 @@ def test_ways_to_give_a_function(function):
     roots = [bl.Table(name, [0, 1], [0.5, 0.5]) for name in "AB"]
     node = bl.BayesNet([*roots, bl.Deterministic("Y", [0, 1], function, ["A", "B"])])["Y"]
     assert node.probabilities.argmax(-1).tolist() == [[0, 1], [1, 0]]
+
+
+def test_numbers_follow_a_parent_whose_states_change_places():
+    level = bl.Gaussian("Level", [5, 0], [1, 2], {"Tide": [3, 4]}, "Rain")
+    net = bl.BayesNet([RAIN, bl.Gaussian("Tide", 1, 1), level, bl.Poisson("Calls", [9, 1], "Rain")])
+    case = {"Rain": "yes", "Tide": 1, "Level": 7, "Calls": 8}
+    reordered = net.with_nodes(bl.Table("Rain", ["no", "yes"], [0.8, 0.2]))
+    assert reordered.log_probability(case) == pytest.approx(net.log_probability(case))
+
+
+def test_pandas_tables_go_by_their_labels():
+    rows = pd.DataFrame(
+        {"Rain": ["no", "no", "yes", "no"], "Wet": ["no", "no", "yes", "yes"], "Z": [0, 0, 1, 1]}
+    )
+    assert wet(pd.crosstab(rows.Rain, rows.Wet, normalize="index")) == wet([[1, 0], [1 / 3, 2 / 3]])
+    assert wet(pd.DataFrame({"no": [0.25, 1], "yes": [0.75, 0]})) == wet([[0.75, 0.25], [0, 1]])
+    shares = bl.Table("Rain", ["yes", "no"], rows.Rain.value_counts(normalize=True))
+    assert shares.probabilities.tolist() == [0.25, 0.75]
+    with pytest.raises(bl.ModelError, match="labels that would be ignored"):
+        bl.Gaussian("Z", rows.groupby("Rain").Z.mean(), 1, parents="Rain")
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda: bl.Table("A", {"x", "y"}, [0.2, 0.8]),
+        lambda: bl.Table("A", ["x"], np.ones((2, 2, 1)), {"B", "C"}),
+        lambda: bl.Table("A", ["x"], [1], None),
+        lambda: bl.Table("A", ["x"], [[1], [1]], [RAIN]),
+        lambda: bl.Table("A", ["x"], [1], edges=["low", "high"]),
+        lambda: bl.Gaussian("A", 0, 1, [2]),
+        lambda: bl.NoisyMax("A", ["no", "yes"], {"Rain": {"yes": [[0.2, 0.8]]}}),
+        lambda: bl.BayesNet(RAIN).with_nodes([RAIN]),
+        lambda: bl.BayesNet([RAIN]).without_nodes(["Rain"]),
+        lambda: bl.BayesNet([RAIN]).probability(None),
+        lambda: bl.FactorGraph([], ["A"]),
+        lambda: bl.Likelihood([0.2, 0.8]),
+        lambda: bl.query(bl.BayesNet([RAIN]), targets=[["Rain"]]),
+        lambda: bl.query(bl.BayesNet([bl.Poisson("N", 2)]), do={"N": -2.5}),
+    ],
+)
+def test_misshapen_arguments_get_an_error_of_ours(build):
+    with pytest.raises(bl.BayesloomError):
+        build()

@@ -46,7 +46,7 @@ class Variable:
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name:
             raise ModelError(f"A variable's name must be text that is not empty, not {self.name!r}.")
-        if isinstance(self.states, str) or not isinstance(self.states, Iterable):
+        if isinstance(self.states, str | set | frozenset) or not isinstance(self.states, Iterable):
             raise ModelError(f"The states of {self.name!r} must be a list of labels, not {self.states!r}.")
         states = tuple(state.item() if isinstance(state, np.generic) else state for state in self.states)
         for state in states:
@@ -61,7 +61,12 @@ class Variable:
         object.__setattr__(self, "states", states)
         object.__setattr__(self, "_codes", {state: code for code, state in enumerate(states)})
         if self.edges is not None:
-            edges = tuple(map(float, self.edges))
+            try:
+                edges = tuple(map(float, self.edges))
+            except (TypeError, ValueError):
+                raise ModelError(
+                    f"The bin edges of {self.name!r} must be numbers, not {self.edges!r}."
+                ) from None
             if len(edges) != len(states) + 1 or not all(low < high for low, high in pairwise(edges)):
                 raise ModelError(f"{self.name!r} needs {len(states) + 1} rising bin edges, not {edges}.")
             object.__setattr__(self, "edges", edges)
@@ -187,7 +192,7 @@ class Variables:
         return self.at(self.position(name))
 
     def __contains__(self, name: object) -> bool:
-        return name in self._positions
+        return isinstance(name, str) and name in self._positions
 
     def __iter__(self) -> Iterator[Variable]:
         return map(self.at, range(len(self)))

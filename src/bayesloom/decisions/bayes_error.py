@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -57,9 +58,9 @@ def bayes_error(
     >>> round(bl.bayes_error(bl.example("jars"), "Jar").value, 4)
     0.3611
     """
-    target = str(getattr(model, "target_", None)) if target is None else target
     net = as_model(model)
-    states = discrete_target(net, target).states
+    variable = discrete_target(net, getattr(model, "target_", None) if target is None else target)
+    target, states = variable.name, variable.states
     names, shift = features_of(net, target, features), shifted_priors(net, target, priors)
     losses = Loss.of(loss, states).matrix
     sizes = [len(net.variables[name].states) for name in (target, *names)]
@@ -130,7 +131,7 @@ def _simulated(
     net: Model, target: str, features: Sequence[str], shift: Evidence, losses: Floats, samples: int, seed: int
 ) -> BayesError:
     """Averaging each case's least risk varies far less than counting mistakes."""
-    if not isinstance(samples, int) or samples < 2:
+    if not isinstance(samples, Integral) or samples < 2:
         raise OptionError(f"A standard error needs at least 2 samples, not {samples!r}.")
     data = as_dataset(sample(net, samples, evidence=shift or None, seed=seed), net.variables)
     posteriors = true_posteriors(net, target, features, data)

@@ -53,7 +53,12 @@ class Boundary(NamedTuple):
 
     def log_odds(self, x: Any) -> Any:
         """At a point, or at each row of points."""
-        z = np.asarray(x, np.float64) - self.centre
+        x = np.asarray(x, np.float64)
+        if len(self.features) == 1 and x.ndim == 1 and len(x) > 1:
+            x = x[:, None]
+        if np.atleast_1d(x).shape[-1] != len(self.features):
+            raise OptionError(f"A point needs a number for each of {listing(self.features)}.")
+        z = x - self.centre
         return ((z @ self.quadratic + self.slope) * z).sum(-1) + self.offset
 
 

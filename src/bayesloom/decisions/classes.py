@@ -20,7 +20,9 @@ def is_classifier(model: Any) -> bool:
     return hasattr(model, "predict_proba")
 
 
-def discrete_target(model: Model, target: str) -> Variable:
+def discrete_target(model: Model, target: str | None) -> Variable:
+    if target is None:
+        raise OptionError(f"Name the target, one of {listing(model.variables.discrete.names)}.")
     if not (variable := model.variables[target]).discrete:
         raise OptionError(f"The target must have states, and {target!r} is continuous. Discretise it first.")
     return variable

@@ -109,7 +109,7 @@ class Pair(NamedTuple):
 def checked_priors(priors: Mapping[State, float], classes: Sequence[Any]) -> Floats:
     """A probability for each class, in order."""
     target = Variable("the target", tuple(classes))
-    if not isinstance(priors, Mapping):
+    if not hasattr(priors, "items"):
         raise OptionError(
             f"Priors map each of {listing(target.states)} to its probability; they cannot be {priors!r}."
         )

@@ -1,7 +1,8 @@
 """What to find out next."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,14 @@ from bayesloom.decisions.classes import discrete_target
 from bayesloom.decisions.loss import Loss
 from bayesloom.errors import OptionError
 from bayesloom.inference.beliefs import Marginal
-from bayesloom.inference.evidence import Evidence, read_evidence
+from bayesloom.inference.evidence import Evidence, as_evidence, read_evidence
 from bayesloom.inference.exact.discrete import likelihood_factors, state_codes
 from bayesloom.inference.exact.engine import engine_of
 from bayesloom.inference.joint import joint
 from bayesloom.inference.query import as_model, checked_names, query
+from bayesloom.model.continuous import Gaussian
 from bayesloom.model.factor_graph import Model
+from bayesloom.model.network import BayesNet
 from bayesloom.runtime.arrays import Floats, Ints, starts_of
 
 
@@ -38,18 +41,24 @@ def value_of_information(
     >>> {name: round(nats, 3) for name, nats in ranking.items()}
     {'Ache': 0.151, 'Sport': 0.022, 'Worker': 0.0}
     """
-    model, evidence = as_model(model), dict(evidence or {})
-    prior = query(model, evidence, targets=target)[target]
+    model, evidence = as_model(model), as_evidence(evidence)
+    prior = query(model, evidence, targets=model.variables[target].name)[target]
     findings = read_evidence(model, evidence)
     known = {target, *findings.numbers, *(model.variables.discrete.at(at).name for at in findings.states)}
     names = [x for x in (model if candidates is None else checked_names(model, candidates)) if x not in known]
     if loss is not None or costs is not None:
         losses = Loss.of(loss, discrete_target(model, target).states).matrix
-        table, starts = _joint_tables(model, prior, evidence, names, losses)
-        falls = (losses @ prior.probabilities).min() - _by_variable((losses @ table).min(axis=0), starts)
-        values = _denoised(falls, np.abs(losses).max()) - _checked_costs(model, costs or {}, names)
+        risks = [
+            _by_variable((losses @ table).min(axis=0), starts)
+            for table, starts in _joint_tables(model, prior, evidence, names, losses)
+        ]
+        falls = (losses @ prior.probabilities).min() - np.concatenate([[], *risks])
+        values = _denoised(falls, np.abs(losses).max()) - _checked_costs(model, costs, names)
     elif isinstance(prior, Marginal):
-        values = _denoised(_information(*_joint_tables(model, prior, evidence, names, None)), 1)
+        nats = starmap(_information, _joint_tables(model, prior, evidence, names, None))
+        values = _denoised(np.concatenate([[], *nats]), 1)
+    elif isinstance(model, BayesNet) and all(isinstance(node, Gaussian) for node in model.nodes):
+        values = _denoised(_among_gaussians(model, {target: prior.mean}, names, evidence), 1)
     else:
         values = _denoised(np.array([_about_a_number(model, target, name, evidence) for name in names]), 1)
     return dict(sorted(zip(names, values.tolist(), strict=True), key=lambda item: -item[1]))
@@ -57,11 +66,17 @@ def value_of_information(
 
 def _joint_tables(
     model: Model, prior: Marginal, evidence: Evidence, names: Sequence[str], losses: Floats | None
-) -> tuple[Floats, Ints]:
-    """The target's joint with each candidate, side by side, and where each begins: one propagation for
-    each of the target's states gives them all."""
+) -> Iterator[tuple[Floats, Ints]]:
+    """The target's joint with the next few candidates, side by side, and where each begins: one propagation
+    for each of the target's states gives them all."""
     target, weights = prior.variable, prior.probabilities
     possible = np.flatnonzero(weights)
+
+    def for_all_states(joints: Floats) -> Floats:
+        table = np.zeros((len(weights), joints.shape[1]))
+        table[possible] = joints
+        return table
+
     if model.discrete:
         findings = read_evidence(model, evidence)
         codes = np.repeat(state_codes(model, findings), len(possible), axis=1)
@@ -70,28 +85,19 @@ def _joint_tables(
         answer = engine_of(model).run(
             codes, positions[:, None].tolist(), factors=likelihood_factors(findings)
         )
-        joints, sizes = (answer.beliefs * weights[possible]).T, model.variables.cardinalities[positions]
-    else:
-        from bayesloom.decisions.quadrature import cell_table
+        sizes = model.variables.cardinalities[positions]
+        yield for_all_states((answer.beliefs * weights[possible]).T), starts_of(sizes)
+        return
+    from bayesloom.decisions.quadrature import cell_table
 
-        given = [query(model, {**evidence, target.name: target.states[at]}, targets=names) for at in possible]
-        parts = [
-            weights[possible, None] * np.array([beliefs[name].probabilities for beliefs in given])
-            if model.variables[name].discrete
-            else cell_table(
-                weights[possible],
-                [beliefs[name] for beliefs in given],
-                None if losses is None else losses[:, possible],
-            )
-            for name in names
-        ]
-        joints, sizes = (
-            np.hstack([np.empty((len(possible), 0)), *parts]),
-            np.array([part.shape[1] for part in parts]),
-        )
-    table = np.zeros((len(weights), joints.shape[1]))
-    table[possible] = joints
-    return table, starts_of(sizes)
+    given = [query(model, {**evidence, target.name: target.states[at]}, targets=names) for at in possible]
+    for name in names:  # one at a time, since a number takes thousands of cells
+        marginals = [beliefs[name] for beliefs in given]
+        if model.variables[name].discrete:
+            joints = weights[possible, None] * np.array([marginal.probabilities for marginal in marginals])
+        else:
+            joints = cell_table(weights[possible], marginals, None if losses is None else losses[:, possible])
+        yield for_all_states(joints), starts_of([joints.shape[1]])
 
 
 def _information(table: Floats, starts: Ints) -> Floats:
@@ -115,11 +121,24 @@ def _denoised(values: Floats, scale: float) -> Floats:
     return np.where(values > 1e-13 * scale, values, 0.0)
 
 
-def _checked_costs(model: Model, costs: Mapping[str, float], names: Sequence[str]) -> Floats:
+def _checked_costs(model: Model, costs: Any, names: Sequence[str]) -> Floats:
+    if costs is not None and not hasattr(costs, "items"):
+        raise OptionError(f"Costs map names to numbers, as in {{'Scan': 0.1}}; they cannot be {costs!r}.")
+    costs = {} if costs is None else dict(costs)
     for name in checked_names(model, costs):
         if (cost := as_number(costs[name])) is None or math.isinf(cost):
             raise OptionError(f"The cost of {name!r} must be a finite number, not {costs[name]!r}.")
     return np.array([float(costs.get(name, 0)) for name in names])
+
+
+def _among_gaussians(net: BayesNet, seen: Evidence, names: Sequence[str], evidence: Evidence) -> Floats:
+    """Information is symmetric, so it shows in how far seeing the target shrinks each candidate's variance."""
+    before, after = (
+        np.array([marginal.variance for marginal in query(net, given, targets=names).values()])
+        for given in (evidence, {**seen, **evidence})
+    )
+    unexplained = np.divide(after, before, out=np.ones(len(names)), where=before > 0)
+    return np.where(unexplained > 1e-24, -np.log(np.maximum(unexplained, 1e-24)) / 2, math.inf)
 
 
 def _about_a_number(model: Model, target: str, name: str, evidence: Evidence) -> float:
@@ -130,11 +149,10 @@ def _about_a_number(model: Model, target: str, name: str, evidence: Evidence) ->
 
     beliefs = query(model, evidence, targets=[target, name])
     if isinstance(beliefs[name], Marginal):
-        return _information(*_joint_tables(model, beliefs[name], evidence, [target], None)).item()
-    if any(isinstance(marginal, CountMixture) for marginal in beliefs.values()):
-        raise OptionError(
-            f"The information between a count and another number, {target!r} and {name!r}, is not offered."
-        )
+        return _information(*next(_joint_tables(model, beliefs[name], evidence, [target], None))).item()
+    for count, other in ((name, target), (target, name)):
+        if isinstance(beliefs[count], CountMixture):
+            return _with_a_count(model, count, other, evidence) if beliefs[count].variance else 0.0
     pair = joint(model, [target, name], evidence)
     variances = np.diag(pair.covariance)
     if not variances.all():
@@ -161,3 +179,19 @@ def _about_a_number(model: Model, target: str, name: str, evidence: Evidence) ->
         both, x, y = (log_density(mean + grid @ root.T, axes) for axes in (slice(2), slice(1), slice(1, 2)))
         total += weight * shares @ (both - x - y)
     return total
+
+
+def _with_a_count(net: Any, count: str, other: str, evidence: Evidence) -> float:
+    """Given its parents a count is independent of all else, so the two variables' cells multiply."""
+    from bayesloom.decisions.quadrature import cell_table
+
+    parents = net[count].parents
+    cases = [(states, share) for states, share in joint(net, parents, evidence).items() if share]
+    given = [
+        query(net, {**evidence, **dict(zip(parents, states, strict=True))}, targets=[count, other])
+        for states, _ in cases
+    ]
+    counts = cell_table(np.array([share for _, share in cases]), [beliefs[count] for beliefs in given])
+    others = cell_table(np.ones(len(cases)), [beliefs[other] for beliefs in given])
+    both = sum(_entropy(column @ others).sum() for column in counts.T if column.sum() > 1e-16)
+    return _entropy(counts.sum(axis=0)).sum() + _entropy(counts.sum(axis=1) @ others).sum() - both

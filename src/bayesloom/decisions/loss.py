@@ -57,7 +57,7 @@ class Loss(NamedTuple):
 
 def _row(action: Any, row: Any, target: Variable) -> Floats:
     losses = np.full(len(target.states), math.nan)
-    for state, value in (row if isinstance(row, Mapping) else dict.fromkeys(target.states, row)).items():
+    for state, value in (row if hasattr(row, "items") else dict.fromkeys(target.states, row)).items():
         code, number = target.find(state), as_number(value)
         if code is None:
             raise OptionError(

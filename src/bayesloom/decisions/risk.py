@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bayesloom.data.adapters import is_a
 from bayesloom.data.columns import Labels
 from bayesloom.data.dataset import MISSING, Dataset
 from bayesloom.data.frames import frame_like, map_rows
@@ -14,6 +15,7 @@ from bayesloom.data.variable import State
 from bayesloom.decisions.classes import discrete_target, is_classifier
 from bayesloom.decisions.loss import Loss
 from bayesloom.errors import OptionError, unknown_variable
+from bayesloom.inference.evidence import as_evidence
 from bayesloom.inference.query import as_model, query
 from bayesloom.inference.rows import flagging_impossible, row_beliefs
 from bayesloom.model.factor_graph import Model
@@ -51,7 +53,11 @@ def decide(
     >>> decision.action, round(decision.risks["carry on"], 2)
     ('rest', 3.0)
     """
+    if is_a(evidence, "pandas", "Series"):
+        evidence = as_evidence(evidence)
     one_case = evidence is None or isinstance(evidence, Mapping)
+    if one_case and (out is not None or keep):
+        raise OptionError("`out` and `keep` are for a table; a mapping is one case, and gives one decision.")
     if is_classifier(model):
         if out is not None or keep:
             raise OptionError(
@@ -63,7 +69,7 @@ def decide(
         states = np.asarray(model.classes_).tolist()
     else:
         model = as_model(model)
-        states = list(discrete_target(model, str(target)).states)
+        states = list(discrete_target(model, target).states)
     table = Loss.of(loss, states, abstain)
     if one_case:
         if not is_classifier(model):

@@ -16,7 +16,7 @@ from bayesloom.decisions.classes import discrete_target
 from bayesloom.decisions.loss import Loss
 from bayesloom.decisions.slopes import evidence_slopes
 from bayesloom.errors import OptionError, UnknownName, listing
-from bayesloom.inference.evidence import Evidence, read_evidence
+from bayesloom.inference.evidence import Evidence, as_evidence, read_evidence
 from bayesloom.inference.query import as_model, query
 from bayesloom.model.display import Displayed, text_grid
 from bayesloom.model.network import BayesNet
@@ -68,7 +68,7 @@ def sensitivity(
     net = as_model(model)
     if not isinstance(net, BayesNet):
         raise OptionError("Sensitivity is to conditional probabilities, and a factor graph has none.")
-    return Sensitivity(net, target, dict(evidence or {}), state)
+    return Sensitivity(net, target, as_evidence(evidence), state)
 
 
 class Sensitivity(Mapping[str, Floats], Displayed):
@@ -118,7 +118,7 @@ class Sensitivity(Mapping[str, Floats], Displayed):
             if regrets.min() >= 0:
                 continue
             slopes = self._derivatives_of(regrets - regrets.min()) + lead * self._growth
-            with np.errstate(divide="ignore", invalid="ignore"):
+            with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
                 moves = -lead / slopes
                 passable = (values + moves > 0) & (values + moves < 1) & (1 + moves * self._growth > 1e-9)
             sizes = np.where(passable & distinct, np.abs(moves), math.inf)
@@ -146,6 +146,8 @@ class Sensitivity(Mapping[str, Floats], Displayed):
         return slopes
 
     def _ends(self, derivatives: Floats, growth: Floats, values: Floats, within: float) -> Floats:
+        if not within >= 0:
+            raise OptionError(f"`within` is how far an entry may move, so it cannot be {within!r}.")
         moves = np.array([np.maximum(-within, -values), np.minimum(within, 1 - values)])
         evidence = 1 + moves * growth  # where this reaches 0 the answer never moved
         change = np.divide(moves * derivatives, evidence, out=np.zeros_like(moves), where=evidence > 1e-9)

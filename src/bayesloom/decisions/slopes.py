@@ -1,17 +1,13 @@
 """How the probability of the evidence changes with each table entry, when the rest of its row covaries."""
 
-import numpy as np
 
 from bayesloom.inference.evidence import Findings
 from bayesloom.inference.exact.discrete import likelihood_factors, state_codes
 from bayesloom.inference.exact.engine import engine_of
 from bayesloom.model.flat import Flat
 from bayesloom.model.network import BayesNet
-from bayesloom.model.table import Table
 from bayesloom.runtime.arrays import Floats
 from bayesloom.runtime.kernel import kernel
-
-_FLOOR = 1e-100
 
 
 def evidence_slopes(net: BayesNet, findings: Findings, target: int, weights: Floats) -> Floats:
@@ -26,21 +22,11 @@ def evidence_slopes(net: BayesNet, findings: Findings, target: int, weights: Flo
         codes, factors = state_codes(net, findings), likelihood_factors(findings)
         slopes = engine_of(net).run(codes, factors=factors, derivatives=True).counts
     else:
-        slopes = _through_counts(net, findings)
+        from bayesloom.inference.continuous.queries import continuous_derivatives
+
+        slopes = continuous_derivatives(net, findings)
     _covary(net.flat, slopes)
     return slopes
-
-
-def _through_counts(net: BayesNet, findings: Findings) -> Floats:
-    """An expected count is an entry times its derivative, so entries are kept a trifle above 0."""
-    from bayesloom.inference.continuous.queries import expected_statistics
-
-    tables = [node for node in net.nodes if node.states and len(net[node.name].chain()) == 1]
-    floored = net.with_nodes(
-        *(Table(x.name, x.states, np.maximum(net[x.name].probabilities, _FLOOR), x.parents) for x in tables)
-    )
-    counts = expected_statistics(floored, findings.row(floored), findings.likelihoods)[1]
-    return counts / np.maximum(floored.flat.values, _FLOOR)
 
 
 @kernel(borrowed=True)

@@ -14,8 +14,13 @@ Names: TypeAlias = str | Iterable[str]
 
 
 def as_names(names: Names) -> tuple[str, ...]:
-    """One name or several, without repeats."""
-    return (names,) if isinstance(names, str) else tuple(dict.fromkeys(names))
+    """One name or several, without repeats. A set's are sorted, so that no result rests on the hash seed."""
+    if isinstance(names, str):
+        return (names,)
+    try:
+        return tuple(dict.fromkeys(sorted(names) if isinstance(names, set | frozenset) else names))
+    except TypeError:
+        raise OptionError(f"Expected a name or a list of names, not {names!r}.") from None
 
 
 class Independence(NamedTuple):
@@ -172,7 +177,7 @@ class DAG:
         return frozenset(self._nodes), frozenset(self._arcs)
 
     def _known(self, node: str) -> str:
-        if node not in self._parents:
+        if not isinstance(node, str) or node not in self._parents:
             raise unknown_variable(node, self._nodes)
         return node
 

@@ -1,7 +1,7 @@
 """Evidence: as users state it, and as inference takes it."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -14,7 +14,8 @@ from bayesloom.runtime.arrays import Floats
 
 Evidence: TypeAlias = Mapping[str, Any]
 
-_SEVERAL_STATES = (set, frozenset, list, tuple, Mapping)
+_FLOATS = (float, np.floating)
+_SEVERAL_STATES = (Set, list, tuple, range, Mapping)
 
 
 class Likelihood(Mapping[State, float]):
@@ -26,6 +27,10 @@ class Likelihood(Mapping[State, float]):
     """
 
     def __init__(self, weights: Mapping[Any, Any]) -> None:
+        if not hasattr(weights, "items"):
+            raise EvidenceError(
+                f"A likelihood maps states to weights, as in {{'yes': 0.8}}, not {weights!r}."
+            )
         self._weights: dict[State, float] = {}
         for state, weight in weights.items():
             number = as_number(weight)
@@ -68,22 +73,29 @@ class Findings(NamedTuple):
         return Dataset(model.variables, codes, np.array(values, np.float64)[:, None])
 
 
+def as_evidence(evidence: Evidence | None) -> dict[str, Any]:
+    """What was observed, as a plain dictionary: a pandas row, for one, has no truth value."""
+    if evidence is None:
+        return {}
+    if not hasattr(evidence, "items"):
+        raise _no_mapping(evidence)
+    return {name: value for name, value in evidence.items() if not _is_gap(value)}
+
+
 def read_evidence(model: Model, evidence: Evidence | None) -> Findings:
     """Check evidence against a model. A value of None or NaN observes nothing."""
     findings = Findings({}, {}, {})
     if evidence is None:
         return findings
     if not hasattr(evidence, "items"):
-        raise EvidenceError(
-            f"Evidence maps names to states, as in {{'Rain': 'yes'}}; it cannot be {evidence!r}."
-        )
+        raise _no_mapping(evidence)
     variables, states = model.variables, findings.states
     places = variables.places
     for name, value in evidence.items():
         variable, position, _ = places.get(name) or variables.place(name)
-        if value.__class__ is str and position >= 0:  # much the commonest, so it comes first
+        if position >= 0 and (value.__class__ is str or value.__class__ is int):  # much the commonest
             states[position] = variable.code(value)
-        elif value is None or (isinstance(value, float) and math.isnan(value)):
+        elif _is_gap(value):
             continue
         elif position < 0:
             number = as_number(value)
@@ -95,6 +107,18 @@ def read_evidence(model: Model, evidence: Evidence | None) -> Findings:
         else:
             states[position] = variable.code(value)
     return findings
+
+
+def _is_gap(value: Any) -> bool:
+    if isinstance(value, _FLOATS):
+        return math.isnan(value)
+    return value is None or type(value).__name__ == "NAType"  # pandas.NA, without importing pandas
+
+
+def _no_mapping(evidence: object) -> EvidenceError:
+    return EvidenceError(
+        f"Evidence maps names to states, as in {{'Rain': 'yes'}}; it cannot be {evidence!r}."
+    )
 
 
 def _weights(variable: Variable, value: Any) -> Floats:

@@ -5,14 +5,14 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from numbers import Integral
 from typing import Any
 
 from bayesloom.data.variable import State
 from bayesloom.errors import ImpossibleEvidence, OptionError, check_choice, listing
 from bayesloom.inference.evidence import Evidence, Findings, read_evidence
 from bayesloom.inference.exact.maximising import best_case, best_cases, max_marginal_ratios
-from bayesloom.inference.intervention import intervened
-from bayesloom.inference.query import METHODS, as_model, check_no_options, checked_names, with_conflict
+from bayesloom.inference.query import METHODS, as_model, check_no_options, checked_names, under, with_conflict
 from bayesloom.model.factor_graph import Model
 from bayesloom.model.network import BayesNet
 from bayesloom.runtime.arrays import Codes
@@ -82,7 +82,7 @@ def best_explanations(
     >>> [best.states for best in bl.best_explanations(bl.example("jars"), 2)]
     [{'Jar': 'second', 'Ball': 'red'}, {'Jar': 'first', 'Ball': 'green'}]
     """
-    if not isinstance(k, int) or k < 1:
+    if not isinstance(k, Integral) or k < 1:
         raise OptionError(f"The number of explanations must be a whole number from 1, not {k!r}.")
     with _asking(model, evidence, targets, do) as (model, findings, names):
         _check_discrete(model, "Ranking explanations")
@@ -127,7 +127,7 @@ def _asking(
     model = as_model(model)
     names = None if targets is None else checked_names(model, targets)
     findings = read_evidence(model, evidence)
-    model = intervened(model, do, names, evidence or ()) if do else model
+    model = under(model, do, names, evidence)
     try:
         yield model, findings, names
     except ImpossibleEvidence as error:
@@ -155,15 +155,12 @@ def _check_discrete(model: Model, job: str) -> None:
 
 
 def _best_mixed(net: BayesNet, findings: Findings, names: Sequence[str] | None) -> Explanation:
-    from bayesloom.inference.continuous.queries import continuous_beliefs, continuous_best, continuous_joint
+    from bayesloom.inference.continuous.queries import continuous_best, continuous_best_of
 
     if names is not None:
         if continuous := [name for name in names if not net.variables[name].discrete]:
             raise OptionError(f"An explanation picks states, and {listing(continuous)} has none. Use query.")
-        table: Any = continuous_joint(net, names, findings)
-        states, share = max(table.items(), key=lambda item: item[1])
-        log_evidence = continuous_beliefs(net, findings, ()).log_evidence
-        return Explanation(dict(zip(names, states, strict=True)), log_evidence + math.log(share))
+        return _explanation(net, findings, names, *continuous_best_of(net, findings, names))
     completed, logs = continuous_best(net, findings.row(net), findings.likelihoods)
     if logs.item() == -math.inf:
         raise ImpossibleEvidence("The evidence is impossible.")

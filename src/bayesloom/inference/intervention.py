@@ -7,7 +7,7 @@ import numpy as np
 from bayesloom.errors import EvidenceError, OptionError, UnsettledDirection
 from bayesloom.graph.separation import reachable
 from bayesloom.inference.evidence import Evidence, read_evidence
-from bayesloom.model.continuous import Gaussian
+from bayesloom.model.continuous import Gaussian, Poisson
 from bayesloom.model.factor_graph import Model
 from bayesloom.model.network import BayesNet
 from bayesloom.model.node import Node
@@ -30,6 +30,9 @@ def intervened(
     discrete = net.variables.discrete
     for position in findings.likelihoods:
         raise EvidenceError(f"An intervention sets {discrete.at(position).name!r} to one state, not several.")
+    for name, number in findings.numbers.items():
+        if isinstance(net[name], Poisson) and (number < 0 or number % 1):
+            raise EvidenceError(f"{name!r} is a count, so it cannot be set to {number:g}.")
     nodes: list[Node] = [Gaussian(name, number, 0) for name, number in findings.numbers.items()]
     for position, code in findings.states.items():
         variable = discrete.at(position)

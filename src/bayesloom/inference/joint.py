@@ -7,8 +7,7 @@ from bayesloom.errors import ImpossibleEvidence
 from bayesloom.inference.evidence import Evidence, read_evidence
 from bayesloom.inference.exact.discrete import check_possible, likelihood_factors, state_codes
 from bayesloom.inference.exact.engine import engine_of
-from bayesloom.inference.intervention import intervened
-from bayesloom.inference.query import as_model, checked_names, with_conflict
+from bayesloom.inference.query import as_model, checked_names, under, with_conflict
 from bayesloom.model.factor import Factor
 from bayesloom.model.factor_graph import Model
 from bayesloom.model.network import BayesNet
@@ -28,7 +27,7 @@ def joint(
     """
     model = as_model(model)
     names, findings = checked_names(model, names), read_evidence(model, evidence)
-    model = intervened(model, do, names, evidence or ()) if do else model
+    model = under(model, do, names, evidence)
     try:
         if isinstance(model, BayesNet) and not model.discrete:
             from bayesloom.inference.continuous.queries import continuous_joint

@@ -7,7 +7,7 @@ from bayesloom.errors import ImpossibleEvidence, OptionError, check_choice, list
 from bayesloom.graph.dag import as_names
 from bayesloom.inference.beliefs import Beliefs
 from bayesloom.inference.conflict import explained
-from bayesloom.inference.evidence import Evidence, Findings, read_evidence
+from bayesloom.inference.evidence import Evidence, Findings, as_evidence, read_evidence
 from bayesloom.inference.exact.discrete import (
     exact_beliefs,
     likelihood_factors,
@@ -48,7 +48,7 @@ def query(
     model = as_model(model)
     names = None if targets is None else checked_names(model, targets)
     findings = read_evidence(model, evidence)
-    asked = intervened(model, do, names, evidence or ()) if do else model
+    asked = model if do is None else under(model, do, names, evidence)
     try:
         if method == "exact":
             check_no_options(options)
@@ -63,8 +63,8 @@ def query(
     beliefs.model = model
     if evidence is not None:
         beliefs.evidence = dict(evidence)
-    if do:
-        beliefs.do = dict(do)
+    if do is not None:
+        beliefs.do = as_evidence(do)
     return beliefs
 
 
@@ -94,6 +94,15 @@ def exactly(model: Model, findings: Findings, targets: Sequence[str] | None) -> 
     return continuous_beliefs(model, findings, targets)
 
 
+def under(
+    model: Model, do: Evidence | None, targets: Sequence[str] | None, evidence: Evidence | None
+) -> Model:
+    """The model to ask, once any interventions are made."""
+    return (
+        model if do is None or not as_evidence(do) else intervened(model, do, targets, as_evidence(evidence))
+    )
+
+
 def with_conflict(error: ImpossibleEvidence, model: Model, evidence: Evidence | None) -> ImpossibleEvidence:
     """The same error, naming a minimal set of conflicting observations."""
     return explained(error, evidence, lambda some: exactly(model, read_evidence(model, some), ()))
@@ -117,7 +126,7 @@ def check_no_options(options: dict[str, Any]) -> None:
 
 
 def checked_names(model: Model, names: str | Iterable[str]) -> tuple[str, ...]:
-    names = as_names(names if isinstance(names, Iterable) else [names])
+    names = as_names(names)
     for name in names:
         model.variables.position(name)
     return names

@@ -129,7 +129,12 @@ class NoisyMax(Combining):
             row = no_effect
         elif isinstance(row, int | float | np.number) and len(self.states) == 2:
             row = np.where(no_effect, 1 - row, row)
-        return distributions(row, len(self.states), self.name, lambda _: source)
+        elif isinstance(row, Mapping):
+            row = by_parent_states(row, self.name, [self.variable])
+        effect = distributions(row, len(self.states), self.name, lambda _: source)
+        if effect.ndim != 1:
+            raise ModelError(f"The probabilities of {self.name!r}{source} must be one row.")
+        return effect
 
     def links(self) -> list[Floats]:
         levels = np.arange(len(self.states))

@@ -13,8 +13,8 @@ from bayesloom.model.node import Node, numbers, shape_of
 from bayesloom.runtime.arrays import Floats
 
 
-def _per_combination(array: Floats, parents: Sequence[Variable], what: str) -> Floats:
-    shape = shape_of(parents)
+def _per_combination(node: Node, array: Floats, parents: Sequence[Variable], what: str) -> Floats:
+    shape, array = shape_of(parents), node._reordered(array, parents)
     if array.shape not in ((), shape):
         raise ModelError(
             f"{what} has shape {array.shape}, and needs {shape}: an axis for each discrete parent."
@@ -52,10 +52,13 @@ class Gaussian(Node):
         parents: str | Iterable[str] = (),
     ) -> None:
         super().__init__(Variable(name), parents)
+        if weights is not None and not hasattr(weights, "items"):
+            raise ModelError(f"The weights of {name!r} must look like {{'Parent': 2.0}}, not {weights!r}.")
+        listed = () if weights is None else weights.items()
         self._set(
             intercept=numbers(intercept, f"The intercepts of {name!r}"),
             variance=_not_negative(variance, f"The variance of {name!r}"),
-            _weights={x: numbers(w, f"The weights of {name!r}") for x, w in (weights or {}).items()},
+            _weights={x: numbers(w, f"The weights of {name!r}") for x, w in listed},
         )
 
     @property
@@ -95,10 +98,10 @@ class Gaussian(Node):
 
     def _arranged(self, parents: Sequence[Variable]) -> dict[str, Any]:
         return {
-            "intercept": _per_combination(self.intercept, parents, f"The intercept of {self.name!r}"),
-            "variance": _per_combination(self.variance, parents, f"The variance of {self.name!r}"),
+            "intercept": _per_combination(self, self.intercept, parents, f"The intercept of {self.name!r}"),
+            "variance": _per_combination(self, self.variance, parents, f"The variance of {self.name!r}"),
             "_weights": {
-                parent: _per_combination(weight, parents, f"The weight of {parent!r} in {self.name!r}")
+                parent: _per_combination(self, weight, parents, f"The weight of {parent!r} in {self.name!r}")
                 for parent, weight in self._weights.items()
             },
         }
@@ -134,7 +137,7 @@ class Poisson(Node):
         return poisson_log_mass(data.column(self.name), self.rate[self._parent_codes(data)])
 
     def _arranged(self, parents: Sequence[Variable]) -> dict[str, Any]:
-        return {"rate": _per_combination(self.rate, parents, f"The rate of {self.name!r}")}
+        return {"rate": _per_combination(self, self.rate, parents, f"The rate of {self.name!r}")}
 
     def _parameters(self) -> tuple[Any, ...]:
         return (self.rate,)

@@ -52,7 +52,7 @@ class Factor(Immutable, Displayed):
 
     def marginal(self, *names: str) -> "Factor":
         """Sum over every other variable."""
-        kept = [self.variables.position(name) for name in names]
+        kept = [self.variables.position(name) for name in dict.fromkeys(names)]
         front = np.moveaxis(self.values, kept, range(len(kept)))
         return Factor(map(self.variables.at, kept), front.sum(tuple(range(len(kept), front.ndim))))
 

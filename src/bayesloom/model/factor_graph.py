@@ -29,7 +29,9 @@ class FactorGraph(Immutable, Displayed):
     discrete = True
 
     def __init__(self, factors: Iterable[Factor], variables: Iterable[Variable] = ()) -> None:
-        factors = list(factors)
+        factors, variables = list(factors), list(variables)
+        if not all(isinstance(variable, Variable) for variable in variables):
+            raise ModelError("A factor graph's `variables` must each be a Variable, with a name and states.")
         known = {variable.name: variable for variable in Variables(variables)}
         for factor in factors:
             if not isinstance(factor, Factor):

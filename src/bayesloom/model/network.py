@@ -63,10 +63,7 @@ class BayesNet(Immutable, Displayed):
         report: Mapping[str, Any] | None = None,
         experience: Mapping[str, Mapping[str, Floats]] | None = None,
     ) -> None:
-        nodes = list(nodes)
-        for node in nodes:
-            if not isinstance(node, Node):
-                raise ModelError(f"A network is built from nodes such as Table and Gaussian, not {node!r}.")
+        nodes = _checked_nodes(nodes)
         variables = Variables(node.variable for node in nodes)
         counts = {node.name for node in nodes if isinstance(node, Poisson)}
         for node in nodes:
@@ -131,7 +128,9 @@ class BayesNet(Immutable, Displayed):
 
     def log_probability(self, case: Mapping[str, Any]) -> float:
         """The log of the joint probability (or density) of a value for every node, by the chain rule."""
-        for name in case:
+        if not hasattr(case, "items"):
+            raise EvidenceError(f"A case maps each node's name to its value; it cannot be {case!r}.")
+        for name, _ in case.items():
             self.variables.position(name)
         if absent := [name for name in self if name not in case]:
             raise EvidenceError(
@@ -160,7 +159,7 @@ class BayesNet(Immutable, Displayed):
 
     def replace(self, nodes: Iterable[Node] | None = None, **changes: Any) -> "BayesNet":
         """A network with other nodes or other keyword arguments; the rest is kept."""
-        nodes = self.nodes if nodes is None else list(nodes)
+        nodes = self.nodes if nodes is None else _checked_nodes(nodes)
         names = {node.name for node in nodes}
         kept: dict[str, Any] = {"name": self.name, "description": self.description, "report": self.report}
         for field in ("annotations", "findings", "experience"):
@@ -169,7 +168,7 @@ class BayesNet(Immutable, Displayed):
 
     def with_nodes(self, *nodes: Node) -> "BayesNet":
         """A network with these nodes added, each in place of any node of the same name."""
-        given = {node.name: node for node in nodes}
+        given = {node.name: node for node in _checked_nodes(nodes)}
         return self._edited({node.name: node for node in self.nodes} | given, changed=set(given))
 
     def without_nodes(self, *names: str) -> "BayesNet":
@@ -241,6 +240,14 @@ class BayesNet(Immutable, Displayed):
             f"{title} with {len(self):,} nodes, {len(self.dag.arcs):,} arcs "
             f"and {self.free_parameters:,} free parameters\n"
         ) + text_grid(["node", "states", "parents"], rows, len(self))
+
+
+def _checked_nodes(nodes: Iterable[Node]) -> list[Node]:
+    listed = list(nodes) if isinstance(nodes, Iterable) else [nodes]
+    for node in listed:
+        if not isinstance(node, Node):
+            raise ModelError(f"A network is built from nodes such as Table and Gaussian, not {node!r}.")
+    return listed
 
 
 def _log_likelihood(net: BayesNet, data: Dataset) -> float:

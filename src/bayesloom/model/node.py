@@ -42,7 +42,13 @@ class Node(Immutable, Displayed, ABC):
     parent_variables: tuple[Variable, ...] = ()
 
     def __init__(self, variable: Variable, parents: str | Iterable[str]) -> None:
+        if isinstance(parents, set | frozenset) and len(parents) > 1:
+            raise ModelError(f"The parents of {variable.name!r} need an order: give a list, not a set.")
+        if not isinstance(parents, str | Iterable):
+            raise ModelError(f"The parents of {variable.name!r} must be a list of names, not {parents!r}.")
         parents = (parents,) if isinstance(parents, str) else tuple(parents)
+        if not all(isinstance(parent, str) for parent in parents):
+            raise ModelError(f"The parents of {variable.name!r} must be given by name, as text.")
         if len(set(parents)) < len(parents):
             raise ModelError(f"{variable.name!r} lists a parent twice: {listing(parents)}.")
         self._set(variable=variable, parents=parents)
@@ -81,6 +87,13 @@ class Node(Immutable, Displayed, ABC):
         variable = Variable(names.get(self.name, self.name), self.states, self.variable.edges)
         return self._with(variable=variable, parents=tuple(names.get(name, name) for name in self.parents))
 
+    def _reordered(self, array: Floats, parents: Sequence[Variable]) -> Floats:
+        """An array with an axis for each parent, following any whose states have changed places."""
+        for axis, (old, new) in enumerate(zip(self.parent_variables, parents, strict=False)):
+            if old.states != new.states and set(old.states) == set(new.states):
+                array = frozen(array.take([old.code(state) for state in new.states], axis))
+        return array
+
     def _continuous_parent(self, parent: str) -> str:
         return (
             f"{self.name!r} needs discrete parents, and {parent!r} is continuous. Discretise {parent!r} "
@@ -111,6 +124,10 @@ class Node(Immutable, Displayed, ABC):
 
 def numbers(values: Any, what: str) -> Floats:
     """A read-only copy of finite numbers."""
+    if any(map(_has_labels, getattr(values, "axes", ()))):
+        raise ModelError(
+            f"{what} have labels that would be ignored. Give an array in the order of the states."
+        )
     try:
         array = np.array(values, np.float64, order="C")
     except (TypeError, ValueError) as error:
@@ -118,6 +135,25 @@ def numbers(values: Any, what: str) -> Floats:
     if not np.isfinite(array).all():
         raise ModelError(f"{what} must be finite, and one is {array[~np.isfinite(array)][0]}.")
     return frozen(array)
+
+
+def _has_labels(axis: Any) -> bool:
+    """Whether an axis of a pandas object is more than its default numbering."""
+    return axis.name is not None or list(axis) != list(range(len(axis)))
+
+
+def as_mapping(values: Any, parents: Sequence[str] = ()) -> Any:
+    """A pandas series or frame as mappings by its labels, where it has any. All else stays as it is."""
+    if not hasattr(values, "axes"):
+        return values
+    if values.index.nlevels > 1 and set(values.index.names) == set(parents):
+        values = values.reorder_levels(list(parents))
+    rows = values.tolist() if values.ndim == 1 else [as_mapping(row) for _, row in values.iterrows()]
+    if not _has_labels(values.index):
+        return rows
+    if not values.index.is_unique:
+        raise ModelError(f"The labels {listing(values.index)} are not all different.")
+    return dict(zip(values.index, rows, strict=True))
 
 
 def condition(parents: Sequence[str], states: Iterable[object]) -> str:

@@ -11,7 +11,7 @@ from bayesloom.data.dataset import Dataset
 from bayesloom.data.variable import State, Variable
 from bayesloom.errors import ModelError
 from bayesloom.model.display import text_grid
-from bayesloom.model.node import Node, by_parent_states, condition, numbers, row_key, shape_of
+from bayesloom.model.node import Node, as_mapping, by_parent_states, condition, numbers, row_key, shape_of
 from bayesloom.runtime.arrays import Floats, frozen
 
 SUM_TOLERANCE = 1e-3  # rows typed or saved with a few decimals are this far from 1
@@ -92,6 +92,7 @@ class Table(Discrete):
         super().__init__(name, states, parents, edges)
         if len(self.parents) > MOST_TABLE_PARENTS:
             raise ModelError(f"{name!r} has more than {MOST_TABLE_PARENTS} parents; use a NoisyMax node.")
+        probabilities = as_mapping(probabilities, self.parents)
         self._set(_labelled=isinstance(probabilities, Mapping) and bool(self.parents))
         if self._labelled:
             keys = [row_key(key, name, self.parents) for key in probabilities]
@@ -115,6 +116,9 @@ class Table(Discrete):
 
     def _row(self, row: Any) -> Any:
         """A row may also map each state to its probability."""
+        row = as_mapping(row)
+        if isinstance(row, list) and row and isinstance(row[0], Mapping):
+            return [self._row(one) for one in row]
         return by_parent_states(row, self.name, [self.variable]) if isinstance(row, Mapping) else row
 
     def _labels(self) -> list[Sequence[State]]:
@@ -133,10 +137,11 @@ class Table(Discrete):
         shape = (*shape_of(parents), len(self.states))
         known, table = self._labels() if self.parent_variables else None, self.probabilities
         if known is not None and known != [parent.states for parent in parents]:
-            reordered = all(set(old) == set(new.states) for old, new in zip(known, parents, strict=True))
-            if self._labelled or reordered:
+            if self._labelled:
                 rows = dict(zip(itertools.product(*known), table.reshape(-1, shape[-1]), strict=True))
                 table = frozen(np.array(by_parent_states(rows, self.name, parents)).reshape(shape))
+            else:
+                table = self._reordered(table, parents)
         if table.shape != shape:
             raise ModelError(
                 f"The table of {self.name!r} has shape {table.shape}, and needs {shape}: an axis for "

@@ -49,7 +49,8 @@ class Solver:
         self.parameters = np.concatenate([parameter_table(node).ravel() for node in nodes])
         self.exact = any(isinstance(node, Gaussian) and not node.variance.all() for node in nodes)
         self.flat, self.maximised = net.flat, maximised_variables(net)
-        self.engine: Engine = self.layout.engines.setdefault(net.flat.scopes.tobytes(), engine_of(net))
+        shape = net.flat.scopes.tobytes(), net.flat.cardinalities.tobytes()  # auxiliary variables' too
+        self.engine: Engine = self.layout.engines.setdefault(shape, engine_of(net))
         self.planning = _PLANNING[0] + _PLANNING[1] * len(net)
 
     @property

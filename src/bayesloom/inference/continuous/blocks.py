@@ -59,7 +59,7 @@ class Layout:
         self.ranks = np.argsort(self.order).tolist()
         self.keyed = np.isin(np.arange(len(structure.cardinalities)), self.equations.keys)
         self.plan = lru_cache(min(2 + _KEPT_NODES // len(self.order), 64))(partial(Plan, self))
-        self.engines: dict[bytes, Engine] = {}
+        self.engines: dict[tuple[bytes, bytes], Engine] = {}
 
 
 class Plan:

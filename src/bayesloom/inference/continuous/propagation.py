@@ -12,7 +12,7 @@ from bayesloom.inference.continuous.batches import Batch, over_rows
 from bayesloom.inference.continuous.blocks import Block
 from bayesloom.inference.continuous.sweeps import Cases, Outputs, draw, sweep
 from bayesloom.inference.exact.engine import Answer, RowFactors
-from bayesloom.runtime.arrays import Codes, Floats
+from bayesloom.runtime.arrays import Codes, Flags, Floats
 from bayesloom.runtime.random import random_key
 
 Result = TypeVar("Result")
@@ -92,20 +92,26 @@ def expectations(
 
 
 def completions(
-    batch: Batch, factors: RowFactors = (), seed: int | None = None, repeats: int = 1
+    batch: Batch,
+    factors: RowFactors = (),
+    seed: int | None = None,
+    repeats: int = 1,
+    maximised: Flags | None = None,
 ) -> tuple[Codes, Floats]:
     """The discrete gaps filled in: with the most probable states or, given a seed, with `repeats` draws.
 
     Beside them is each row's log probability: jointly with the best states, or by itself for draws.
+    `maximised` limits the best states to some variables, and sums out the others.
     """
     solver, certain = batch.solver, _unconditional(batch, _NOTHING)
+    maximised = solver.maximised if maximised is None else maximised
     if not len(batch.codes):
         return np.empty((0, len(certain) * repeats), np.int16), certain
 
     def run(weighed: RowFactors) -> tuple[Codes, Floats]:
         if seed is None:
             return solver.engine.best(
-                batch.codes, factors=[*factors, *weighed], values=solver.tables, maximised=solver.maximised
+                batch.codes, factors=[*factors, *weighed], values=solver.tables, maximised=maximised
             )
         return solver.engine.draw(
             batch.codes, seed, repeats, factors=[*factors, *weighed], values=solver.tables
@@ -113,6 +119,18 @@ def completions(
 
     codes, logs = _weighed(batch, run)
     return codes[: len(batch.codes)], certain + logs
+
+
+def derivatives(batch: Batch, factors: RowFactors = ()) -> Floats:
+    """The derivative of the log evidence by each entry of the discrete tables."""
+
+    def run(weighed: RowFactors) -> tuple[Floats, Floats]:
+        answer = batch.solver.engine.run(
+            batch.codes, factors=[*factors, *weighed], values=batch.solver.tables, derivatives=True
+        )
+        return answer.counts, answer.log_evidence
+
+    return _weighed(batch, run)[0]
 
 
 def conditional_moments(batch: Batch, block: Block) -> tuple[Floats, Floats]:

@@ -26,12 +26,14 @@ from bayesloom.inference.continuous.propagation import (
     completions,
     conditional_draws,
     conditional_moments,
+    derivatives,
     expectations,
     posterior,
 )
 from bayesloom.inference.evidence import Findings
 from bayesloom.inference.exact.discrete import check_possible, likelihood_factors
 from bayesloom.inference.exact.engine import RowFactors
+from bayesloom.inference.exact.maximising import maximised_variables
 from bayesloom.model.continuous import Gaussian
 from bayesloom.model.factor import Factor
 from bayesloom.model.network import BayesNet
@@ -105,8 +107,9 @@ def continuous_joint(net: BayesNet, names: Sequence[str], findings: Findings) ->
     discrete, continuous = net.variables.discrete, net.variables.continuous
     named = Variables(net.variables[name] for name in names)
     if not len(named.continuous):
-        batch = batch_of(solver, row.codes, row.values, flagged(net, ()))
-        found = posterior(batch, [_discrete_among(net, names)] if names else [], factors)
+        found = posterior(
+            _evidence_alone(net, findings), [_discrete_among(net, names)] if names else [], factors
+        )
         check_possible(found.log_evidence.item())
         return Factor(named, found.beliefs[0].reshape(shape_of(named)) if names else 1)
     # The joint is the expected statistics of an idle child of the named nodes and of all that they vary with.
@@ -179,6 +182,19 @@ def continuous_best(
     return Dataset(data.variables, codes, values, data.weights), logs
 
 
+def continuous_best_of(net: BayesNet, findings: Findings, names: Sequence[str]) -> tuple[Codes, float]:
+    """Marginal MAP: codes that hold the best states of `names`, and their log probability with the evidence."""
+    batch, maximised = _evidence_alone(net, findings), maximised_variables(net, names)
+    codes, logs = completions(batch, likelihood_factors(findings), maximised=maximised)
+    check_possible(logs.item())
+    return codes, logs.item()
+
+
+def continuous_derivatives(net: BayesNet, findings: Findings) -> Floats:
+    """The derivatives of the log evidence, laid out like `net.flat.values`."""
+    return derivatives(_evidence_alone(net, findings), likelihood_factors(findings))
+
+
 def continuous_completions(
     net: BayesNet, data: Dataset, seed: int, repeats: int = 1, likelihoods: Mapping[int, Floats] | None = None
 ) -> Dataset:
@@ -220,6 +236,11 @@ def expected_statistics(
         counts += more
     parts = enumerate(zip(net.variables.continuous.names, np.split(tallies, starts[1:-1]), strict=True))
     return logs, counts, {name: solver.layout.structure.moments(node, part) for node, (name, part) in parts}
+
+
+def _evidence_alone(net: BayesNet, findings: Findings) -> Batch:
+    row = findings.row(net)
+    return batch_of(solver_of(net), row.codes, row.values, flagged(net, ()))
 
 
 def _factors(likelihoods: Mapping[int, Floats] | None) -> RowFactors:
