@@ -23,7 +23,8 @@ def draw_name(
 ) -> None:
     """A box with one line of text, or several."""
     stroke, fill = tone or ("#9db4d9", "#f0f5fd")
-    scene.box(*(centre - size / 2), *size, radius=7, fill=fill, stroke=stroke)
+    left, top = centre - size / 2
+    scene.box(left, top, size[0], size[1], 7, fill=fill, stroke=stroke)
     lines = [name] if isinstance(name, str) else name
     for number, line in enumerate(lines):
         y = centre[1] + _LINE * (number - (len(lines) - 1) / 2)

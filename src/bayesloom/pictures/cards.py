@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from bayesloom.data.variable import Variable
+from bayesloom.errors import TooLarge
 from bayesloom.inference.beliefs import Marginal
 from bayesloom.inference.continuous.mixture import CountMixture, Mixture
 from bayesloom.pictures import palette
@@ -40,15 +41,23 @@ def percentage(probability: float) -> str:
     return "<0.1%" if probability < 0.0005 else ">99.9%" if probability >= 0.9995 else f"{probability:.1%}"
 
 
-def density_curve(marginal: Mixture, points: int = 72) -> tuple[Floats, Floats]:
-    """Places, and the mean density around each, so that a narrow peak or a point mass is never missed."""
-    reach = 3.5 * marginal.standard_deviation or 1.0
+def density_curve(marginal: Mixture, points: int = 72) -> tuple[Floats, Floats] | None:
+    """Places, and the mean density around each, so that a narrow peak is never missed.
+
+    A known value has no curve, and neither has a mixture with too many components to list.
+    """
+    if not marginal.variance:
+        return None
+    reach = 3.5 * marginal.standard_deviation
     low, high = marginal.mean - reach, marginal.mean + reach
     edges = np.linspace(low, high, points + 1)
     if isinstance(marginal, CountMixture):
         edges = np.unique(np.floor(np.append(edges, high + 1).clip(0))) - 0.5
     widths = np.maximum(np.diff(edges), 1e-300)
-    heights = np.diff(marginal.cdf(edges)) / widths
+    try:
+        heights = np.diff(marginal.cdf(edges)) / widths
+    except TooLarge:
+        return None
     if isinstance(marginal, CountMixture):
         return edges.repeat(2)[1:-1], heights.repeat(2)
     return edges[:-1] + widths / 2, heights
@@ -62,7 +71,7 @@ def draw_card(scene: Scene, centre: Floats, size: Floats, title: str, marginal: 
     scene.text(title, left + 2 * PAD, top + 15, width - 4 * PAD - _BADGE * bool(mark), bold=True)
     if mark:
         scene.box(left + width - PAD - 34, top + 7, 34, 15, 7.5, fill=tone.strong)
-        style = {"size": 9.5, "colour": palette.PAPER, "anchor": "middle", "bold": True}
+        style: dict[str, Any] = {"size": 9.5, "colour": palette.PAPER, "anchor": "middle", "bold": True}
         scene.text(mark, left + width - PAD - 17, top + 14.5, **style)
     draw = _draw_bars if isinstance(marginal, Marginal) else _draw_density
     draw(scene, left + PAD, top + HEAD, width - 2 * PAD, marginal, tone)
@@ -91,13 +100,14 @@ def _draw_density(
     base, middle = top + 2 * ROW, left + width / 2
     summary = f"{marginal.mean:.4g}"
     if marginal.variance:
-        places, heights = density_curve(marginal)
+        summary += f" ± {marginal.standard_deviation:.3g}"
+    if found := density_curve(marginal):
+        places, heights = found
         across = left + width * (places - places[0]) / (np.ptp(places) or 1)
         curve = np.column_stack([across, base - (2 * ROW - 2) * heights / (heights.max() or 1)])
         scene.line([(left, base), *curve, (left + width, base)], fill=tone.soft)
         scene.line(curve, stroke=tone.strong, width=1.2)
-        summary += f" ± {marginal.standard_deviation:.3g}"
-    else:
+    elif not marginal.variance:
         scene.line([(middle, base), (middle, top + 2)], stroke=tone.strong, width=2.5)
     scene.line([(left, base), (left + width, base)], stroke=palette.BORDER)
     scene.text(summary, middle, base + 11, size=11.5, anchor="middle")

@@ -117,7 +117,7 @@ def plot_convergence(result: BayesNet | LoopyBeliefs, *, ax: "Axes | None" = Non
         sent = [[p for message in messages for p in message.to_variable.probabilities] for messages in rounds]
         values = np.abs(np.diff(sent, axis=0)).max(axis=1, initial=np.finfo(float).eps)
         first, labels = 2, {"xlabel": "iteration", "ylabel": "largest change of a message", "yscale": "log"}
-    elif isinstance(result, BayesNet) and (trace := (result.report or {}).get("trace")):
+    elif isinstance(result, BayesNet) and result.report and (trace := result.report.get("trace")):
         values, first, labels = np.array(trace), 1, {"xlabel": "step", "ylabel": "EM objective, nats"}
     else:
         raise OptionError("Convergence is known for a network that EM fitted, and for loopy beliefs.")

@@ -34,7 +34,8 @@ def plot_class_densities(model: Any, target: str, feature: str, *, ax: "Axes | N
     classes = {
         state: query(net, {target: state}, targets=feature)[feature] for state in prior if prior[state]
     }
-    places = np.unique([np.linspace(*mixture.interval(0.9998), _GRID) for mixture in classes.values()])
+    lows, highs = np.array([mixture.interval(0.9998) for mixture in classes.values()]).T
+    places = np.unique(np.linspace(lows, highs, _GRID))
     counted = any(isinstance(mixture, CountMixture) for mixture in classes.values())
     places = np.unique(places.round()) if counted else places
     heights = np.array([prior[state] * mixture.density(places) for state, mixture in classes.items()])

@@ -65,7 +65,9 @@ def layered(sizes: Floats, links: Sequence[Link]) -> Layout:
 
 def springs(sizes: Floats, links: Sequence[Link]) -> Layout:
     """A layout for links without direction, in which near means few links away."""
-    centres = _by_graphviz(sizes, links, "neato", mode="sgd", start=1).centres
+    centres = _by_graphviz(
+        sizes, links, "neato", mode="sgd", start=1, maxiter=30 if len(sizes) < 1000 else 8
+    ).centres
     rows = np.column_stack([centres[:, 0], np.round(centres[:, 1] / 72)])
     return at_positions(centres, sizes, links) or _folded(rows, sizes)
 
@@ -150,7 +152,7 @@ def _folded(centres: Floats, sizes: Floats, gap: float = 3.5 * _GAP) -> Layout:
 
 def _routed(centres: Floats, sizes: Floats, links: Sequence[Link]) -> Layout:
     """Fixed boxes, with links that bend around them where that is affordable and there is room."""
-    if max(len(links), 2 * len(sizes)) > _MOST_ROUTED or _spread(centres, sizes + 2 * _CLEARANCE + 1) > 1:
+    if max(len(links), 2 * len(sizes)) > _MOST_ROUTED or _spread(centres, sizes + 2 * _CLEARANCE + 5) > 1:
         return Layout(centres, {})
     options = {"splines": True, "notranslate": True, "esep": f"+{_CLEARANCE}", "sep": f"+{_CLEARANCE + 1}"}
     return Layout(centres, _by_graphviz(sizes, links, "nop", centres, **options).routes)

@@ -17,7 +17,7 @@ with needs_extra("plot"):
     from matplotlib.text import Text
 
 _STEPS = {"M": Path.MOVETO, "L": Path.LINETO, "C": Path.CURVE4}
-_ALIGNMENTS = {"start": "left", "middle": "center", "end": "right"}
+_ALIGNMENTS: dict[str, Any] = {"start": "left", "middle": "center", "end": "right"}
 _UNITS_PER_INCH = 96
 _MOST_PIXELS, _MOST_SIDE = 50e6, 30_000
 

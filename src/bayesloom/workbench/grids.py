@@ -52,6 +52,7 @@ def with_causes(node: NoisyMax, causes: Any, leak: Any = None) -> NoisyMax:
 
 def grid_of(node: Node) -> dict[str, Any]:
     """`heads` name the columns of `labels`, and `columns` those of `rows`."""
+    labels: list[tuple[Any, ...]]
     if isinstance(node, NoisyMax):
         heads, labels = ["cause", "state"], [*_causes(node), ("(leak)", "")]
         nothing = np.array([float(state == node.off) for state in node.states])

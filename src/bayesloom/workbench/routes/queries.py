@@ -1,6 +1,5 @@
 """Questions about a model: all that a deployed one needs."""
 
-from contextlib import suppress
 from functools import partial
 from typing import Any, Literal
 
@@ -102,10 +101,8 @@ def query(model: Chosen, body: Query) -> dict[str, Any]:
         model.compiled[_is_quick] = small and bl.query_cost(model).operations <= _QUICK_OPERATIONS
     answer = beliefs.to_dict()
     for name, marginal in beliefs.continuous.items() if body.curves else ():
-        if marginal.variance and name in answer["beliefs"]:
-            with suppress(bl.TooLarge):  # too many components to list; the mean and variance stand
-                places, heights = density_curve(marginal)
-                answer["beliefs"][name] |= {"x": places.tolist(), "y": heights.tolist()}
+        if name in answer["beliefs"] and (curve := density_curve(marginal)):
+            answer["beliefs"][name] |= {"x": curve[0], "y": curve[1]}
     return answer
 
 

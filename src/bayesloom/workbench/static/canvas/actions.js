@@ -31,7 +31,10 @@ function freePlace([x, y]) {
 export async function addNode(states, centre = [inSight().x, inSight().y]) {
   update({ focus: null });
   const name = unusedName("Node", [...nodes().keys()]);
-  if (!(await edit({ edit: "add_node", name, states }, (positions) => positions.set(name, freePlace(centre))))) return;
+  if (
+    !(await edit({ edit: "add_node", name, states }, (positions) => positions.set(name, freePlace(centre))))
+  )
+    return;
   select(name);
   await reveal(name);
   document.querySelector("#node-name")?.select();

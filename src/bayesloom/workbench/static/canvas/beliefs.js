@@ -6,13 +6,17 @@ import { notify, state } from "../core/state.js";
 import { committing } from "../shell/controls.js";
 
 /** A node's belief, and its prior if there are findings to set the two apart. */
-const beliefsOf = ({ name }) => [beliefIn(state.answer, name), state.findings.size ? beliefIn(state.prior, name) : null];
+const beliefsOf = ({ name }) => [
+  beliefIn(state.answer, name),
+  state.findings.size ? beliefIn(state.prior, name) : null,
+];
 
 /** How far the findings have moved a belief, from 0 to 1. */
 export function shift(node) {
   const [now, before] = beliefsOf(node);
   if (!now || !before) return 0;
-  if (!node.states.length) return Math.min(1, Math.abs(now.mean - before.mean) / (2 * Math.sqrt(before.variance) || 1));
+  if (!node.states.length)
+    return Math.min(1, Math.abs(now.mean - before.mean) / (2 * Math.sqrt(before.variance) || 1));
   return node.states.reduce((sum, label) => sum + Math.abs(now[label] - before[label]), 0) / 2;
 }
 
@@ -30,7 +34,11 @@ export function bars(node, { most, clickable, tabbable, changes = false }) {
   const [belief, prior] = beliefsOf(node);
   const shown = shownStates(node, belief, most);
   const finding = state.findings.get(node.name);
-  const explained = state.mode === "explore" && !finding && isFresh(state.explanation) && state.explanation.states?.[node.name];
+  const explained =
+    state.mode === "explore" &&
+    !finding &&
+    isFresh(state.explanation) &&
+    state.explanation.states?.[node.name];
   const row = (label, p, before, real = true) =>
     html`<button
       class=${real && label === explained ? "row explained" : "row"}
@@ -46,14 +54,17 @@ export function bars(node, { most, clickable, tabbable, changes = false }) {
       <span class="value">${p === undefined ? "" : percent(p)}</span>
     </button>`;
   const others = node.states.length - shown.length;
-  const rest = (all) => (all ? Math.max(0, 1 - shown.reduce((sum, label) => sum + all[label], 0)) : undefined);
+  const rest = (all) =>
+    all ? Math.max(0, 1 - shown.reduce((sum, label) => sum + all[label], 0)) : undefined;
   return html`${shown.map((label) => row(label, belief?.[label], prior?.[label]))}
   ${others ? row(`${others} others`, rest(belief), rest(prior), false) : nothing}`;
 }
 
 function change(difference) {
   const points = Math.abs(100 * difference);
-  return points >= 0.05 ? html`<span class="change">${difference > 0 ? "▲" : "▼"} ${points.toFixed(1)}</span>` : nothing;
+  return points >= 0.05
+    ? html`<span class="change">${difference > 0 ? "▲" : "▼"} ${points.toFixed(1)}</span>`
+    : nothing;
 }
 
 export function density(node) {
@@ -63,9 +74,19 @@ export function density(node) {
   const [low, high] = [Math.min(...places), Math.max(...places)];
   const peak = Math.max(...(belief.y ?? []), ...(prior?.y ?? []), 1e-300);
   const across = (x) => (high > low ? 1 + (98 * (x - low)) / (high - low) : 50);
-  const path = ({ x, y, mean }) =>
-    x ? `M${across(x[0])},40L${x.map((at, i) => `${across(at)},${40 - (38 * y[i]) / peak}`).join(" ")}V40` : `M${across(mean)},40V2`;
-  return html`<svg class="density" viewBox="0 0 100 40" preserveAspectRatio="none" role="img" aria-label=${spread(belief)}>
+  const path = ({ x, y, mean, variance }) =>
+    x
+      ? `M${across(x[0])},40L${x.map((at, i) => `${across(at)},${40 - (38 * y[i]) / peak}`).join(" ")}V40`
+      : variance
+        ? ""
+        : `M${across(mean)},40V2`;
+  return html`<svg
+    class="density"
+    viewBox="0 0 100 40"
+    preserveAspectRatio="none"
+    role="img"
+    aria-label=${spread(belief)}
+  >
     <path class=${belief.x ? "now" : "now point"} d=${path(belief)}></path>
     ${prior ? svg`<path class="before" d=${path(prior)}></path>` : nothing}
   </svg>`;
@@ -78,7 +99,8 @@ export function numberField(node, tabbable) {
   const shown = typeof value === "number" ? String(value) : "";
   const submit = async (text) => {
     const number = text ? parseNumber(text) : null;
-    if (Number.isNaN(number)) notify(`${node.name} takes a number, such as 12.5, not “${text}”.`, { kind: "error" });
+    if (Number.isNaN(number))
+      notify(`${node.name} takes a number, such as 12.5, not “${text}”.`, { kind: "error" });
     else await observe(node.name, number);
   };
   return html`<input

@@ -10,7 +10,8 @@ import { dragArc, dragCard, dragged, pan, wheel } from "./gestures.js";
 import { fit, inSight, toDrawing, transform, view, zoomBy } from "./viewport.js";
 
 const MOST_ROWS = 10; // as in pictures/cards.py, which gives the cards their sizes
-const FAR = 0.26;
+const FAR = 0.26; // the zoom below which cards are tiles
+const CROWD = 150; // nodes; among more, arcs fade so that the selected ones stand out
 const ruler = document.createElement("canvas").getContext("2d");
 ruler.font = `600 100px ${getComputedStyle(document.documentElement).fontFamily}`;
 
@@ -29,10 +30,20 @@ export function canvas() {
   const sight = inSight({ width: innerWidth, height: innerHeight });
   const near = boxOf([sight.x, sight.y], [1.4 * sight.width, 1.4 * sight.height]);
   const entry = boxes.has(state.selected) ? state.selected : boxes.keys().next().value;
-  const cards = [...boxes].map(([name, box]) => (name === entry || overlap(box, near) ? card(nodes().get(name), box, name === entry) : nothing));
-  const onDoubleClick = (event) => editing() && event.target === event.currentTarget && addNode(["yes", "no"], toDrawing(event));
+  const cards = [...boxes].map(([name, box]) =>
+    name === entry || overlap(box, near) ? card(nodes().get(name), box, name === entry) : nothing,
+  );
+  const onDoubleClick = (event) =>
+    editing() && event.target === event.currentTarget && addNode(["yes", "no"], toDrawing(event));
   return html`<div class="board">
-    <div class=${view.zoom < FAR ? "canvas far" : view.zoom < 0.6 ? "canvas middling" : "canvas"} role="group" aria-label="Network" @pointerdown=${pan} @wheel=${{ handleEvent: wheel, passive: false }} @dblclick=${onDoubleClick}>
+    <div
+      class=${view.zoom < FAR ? "canvas far" : view.zoom < 0.6 ? "canvas middling" : "canvas"}
+      role="group"
+      aria-label="Network"
+      @pointerdown=${pan}
+      @wheel=${{ handleEvent: wheel, passive: false }}
+      @dblclick=${onDoubleClick}
+    >
       <div class="drawing" .style=${`transform: ${transform()}`}>${arcs(boxes, near)} ${cards}</div>
     </div>
     ${boxes.size ? nothing : html`<p class="blank">${editing() ? "Double-click here to add a node." : "This network is empty. Add nodes under Edit."}</p>`}
@@ -42,7 +53,7 @@ export function canvas() {
       <span>${Math.round(100 * view.zoom)}%</span>
       ${iconButton("plus", "Zoom in (+)", () => zoomBy(1.25))} ${iconButton("fit", "Fit to view (0)", fit)}
     </div>
-    ${state.findings.size ? legend() : nothing}
+    ${state.findings.size ? legend() : view.zoom < FAR ? farHint : nothing}
   </div>`;
 }
 
@@ -51,10 +62,18 @@ function card(node, box, isEntry) {
   const how = state.findings.get(name)?.how;
   const selected = name === state.selected;
   const conflicts = state.conflict?.names.includes(name);
-  const kinds = ["card", how, selected && "selected", conflicts && "conflict", dragged.arc?.barred.has(name) && "barred"];
+  const kinds = [
+    "card",
+    how,
+    selected && "selected",
+    conflicts && "conflict",
+    dragged.arc?.barred.has(name) && "barred",
+  ];
   const far = view.zoom < FAR;
   const tag = conflicts ? "conflict" : how;
-  const look = far ? `--shift: ${Math.round(20 * Math.sqrt(shift(node))) * 5}%` : `--title: ${titleSize(node, tag)}px`;
+  const look = far
+    ? `--shift: ${Math.round(20 * Math.sqrt(shift(node))) * 5}%`
+    : `--title: ${titleSize(node, tag)}px`;
   return html`<div
     class=${kinds.filter(Boolean).join(" ")}
     role="group"
@@ -74,9 +93,11 @@ function card(node, box, isEntry) {
 }
 
 function body(node, selected) {
-  return html`${node.states.length
-    ? bars(node, { most: MOST_ROWS, clickable: !editing(), tabbable: selected && !editing() })
-    : html`${density(node)}${numberField(node, selected)}`}
+  return html`${
+    node.states.length
+      ? bars(node, { most: MOST_ROWS, clickable: !editing(), tabbable: selected && !editing() })
+      : html`${density(node)}${numberField(node, selected)}`
+  }
   ${editing() ? html`<i class="handle" title="Drag to a child to add an arc" @pointerdown=${(event) => dragArc(event, node.name)}></i>` : nothing}`;
 }
 
@@ -85,7 +106,8 @@ const unsettledArcs = new WeakMap();
 /** Arcs of one look share a path, which keeps thousands of them quick to draw. */
 function arcs(boxes, near) {
   const { directed, undirected, arcs: all } = model();
-  if (!unsettledArcs.has(undirected)) unsettledArcs.set(undirected, new Set(undirected.map((arc) => arcKey(...arc))));
+  if (!unsettledArcs.has(undirected))
+    unsettledArcs.set(undirected, new Set(undirected.map((arc) => arcKey(...arc))));
   const looks = new Map();
   const targets = [];
   const add = (look, { line, head }) => {
@@ -100,15 +122,38 @@ function arcs(boxes, near) {
     const key = arcKey(from, to);
     const route = arrangement().routes.get(key);
     const paths = pathsOf(route && route.shape === shapeKey(a, b) ? route.points : straight(a, b), directed);
-    const lit = state.selectedArc ? key === arcKey(...state.selectedArc) : from === state.selected || to === state.selected;
-    const look = [lit && "lit", state.findings.get(to)?.how === "do" && "cut", unsettledArcs.get(undirected).has(key) && "unsettled"];
+    const lit = state.selectedArc
+      ? key === arcKey(...state.selectedArc)
+      : from === state.selected || to === state.selected;
+    const look = [
+      lit && "lit",
+      state.findings.get(to)?.how === "do" && "cut",
+      unsettledArcs.get(undirected).has(key) && "unsettled",
+    ];
     add(look.filter(Boolean).join(" "), paths);
     if (editing() && view.zoom >= FAR)
-      targets.push(svg`<path class="arc" d=${paths.line} data-arc=${key} @click=${() => update({ selected: null, selectedArc: [from, to] })}></path>`);
+      targets.push(
+        svg`<path class="arc" d=${paths.line} data-arc=${key} @click=${() => update({ selected: null, selectedArc: [from, to] })}></path>`,
+      );
   }
-  if (dragged.arc) add("lit unsettled", pathsOf(straight(boxes.get(dragged.arc.from), boxOf(dragged.arc.pointer, [0, 0])), true));
-  const groups = [...looks].sort().map(([look, { line, head }]) => svg`<g class=${look}><path class="line" d=${line}></path><path class="head" d=${head}></path></g>`);
-  return html`<svg class="arcs" aria-hidden="true" .style=${`--line: ${Math.max(1.3, 0.6 / view.zoom)}px`}>${groups}${targets}</svg>`;
+  if (dragged.arc)
+    add(
+      "lit unsettled",
+      pathsOf(straight(boxes.get(dragged.arc.from), boxOf(dragged.arc.pointer, [0, 0])), true),
+    );
+  const groups = [...looks]
+    .sort()
+    .map(
+      ([look, { line, head }]) =>
+        svg`<g class=${look}><path class="line" d=${line}></path><path class="head" d=${head}></path></g>`,
+    );
+  return html`<svg
+    class=${boxes.size > CROWD ? "arcs crowded" : "arcs"}
+    aria-hidden="true"
+    .style=${`--line: ${Math.max(1.3, 0.6 / view.zoom)}px`}
+  >
+    ${groups}${targets}
+  </svg>`;
 }
 
 function focusBar({ name, depth }, shown) {
@@ -120,11 +165,17 @@ function focusBar({ name, depth }, shown) {
   </div>`;
 }
 
+const farHint = html`<p class="legend floating">
+  <span>Zoom in or search to read a node; double-click to focus on it</span>
+</p>`;
+
 function legend() {
   return html`<div class="legend floating">
-    ${view.zoom < FAR
-      ? html`<i class="ramp"></i> moved by the findings`
-      : html`<i class="now"></i> belief <i class="before"></i> prior`}
+    ${
+      view.zoom < FAR
+        ? html`<i class="ramp"></i> moved by the findings`
+        : html`<i class="now"></i> belief <i class="before"></i> prior`
+    }
     ${state.explanation?.states && state.mode === "explore" && view.zoom >= FAR ? html`<b>◆</b> best explanation` : nothing}
   </div>`;
 }

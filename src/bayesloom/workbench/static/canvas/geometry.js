@@ -1,6 +1,13 @@
 // Boxes and the paths of arcs, in the coordinates of the drawing.
 
-export const boxOf = ([x, y], [width, height]) => ({ x, y, width, height, left: x - width / 2, top: y - height / 2 });
+export const boxOf = ([x, y], [width, height]) => ({
+  x,
+  y,
+  width,
+  height,
+  left: x - width / 2,
+  top: y - height / 2,
+});
 export const arcKey = (from, to) => JSON.stringify([from, to]);
 
 /** A route from the server holds only while both its boxes keep this place and size. */
@@ -13,7 +20,8 @@ export function boundsOf(boxes) {
   return boxOf([(left + right) / 2, (top + bottom) / 2], [right - left, bottom - top]);
 }
 
-export const overlap = (a, b) => Math.abs(a.x - b.x) < (a.width + b.width) / 2 && Math.abs(a.y - b.y) < (a.height + b.height) / 2;
+export const overlap = (a, b) =>
+  Math.abs(a.x - b.x) < (a.width + b.width) / 2 && Math.abs(a.y - b.y) < (a.height + b.height) / 2;
 
 /** A route from edge to edge: a start, three points of a Bézier curve, and the arrow's tip. */
 export function straight(a, b) {

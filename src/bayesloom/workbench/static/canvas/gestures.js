@@ -11,7 +11,8 @@ export const dragged = { card: null, arc: null };
 function follow(start, onMove, onEnd = () => {}) {
   if (start.button !== 0) return;
   const listening = new AbortController();
-  const on = (type, listener) => addEventListener(type, listener, { signal: listening.signal, capture: true });
+  const on = (type, listener) =>
+    addEventListener(type, listener, { signal: listening.signal, capture: true });
   let moved = false;
   on("pointermove", (event) => {
     const [dx, dy] = [event.clientX - start.clientX, event.clientY - start.clientY];
@@ -28,7 +29,11 @@ function follow(start, onMove, onEnd = () => {}) {
 export function pan(event) {
   if (event.target.closest(".card, .arc")) return;
   const { x, y } = view;
-  follow(event, (dx, dy) => setView({ x: x + dx, y: y + dy }, true), (moved) => moved || select(null));
+  follow(
+    event,
+    (dx, dy) => setView({ x: x + dx, y: y + dy }, true),
+    (moved) => moved || select(null),
+  );
 }
 
 export function wheel(event) {

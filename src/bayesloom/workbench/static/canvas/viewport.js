@@ -36,7 +36,10 @@ export function toDrawing({ clientX, clientY }) {
 
 /** The part of the drawing in sight, as a box. */
 export function inSight({ width, height } = frame()) {
-  return boxOf([(width / 2 - view.x) / view.zoom, (height / 2 - view.y) / view.zoom], [width / view.zoom, height / view.zoom]);
+  return boxOf(
+    [(width / 2 - view.x) / view.zoom, (height / 2 - view.y) / view.zoom],
+    [width / view.zoom, height / view.zoom],
+  );
 }
 
 export function zoomBy(factor, pointer) {
@@ -56,7 +59,10 @@ export async function fit() {
   if (!shownNames().length) return centre({ x: 0, y: 0 }, 1);
   const bounds = boundsOf(shownNames().map(boxAt));
   const [above, below] = [state.focus ? CONTROLS : MARGIN, CONTROLS];
-  const zoom = Math.max(0.01, Math.min(1.35, (width - 2 * MARGIN) / bounds.width, (height - above - below) / bounds.height));
+  const zoom = Math.max(
+    0.01,
+    Math.min(1.35, (width - 2 * MARGIN) / bounds.width, (height - above - below) / bounds.height),
+  );
   centre({ x: bounds.x, y: bounds.y + (below - above) / 2 / zoom }, zoom);
 }
 
@@ -64,6 +70,8 @@ export async function fit() {
 export async function reveal(name, leastZoom = 0) {
   await drawn();
   const [box, sight] = [boxAt(name), inSight()];
-  const hidden = Math.abs(box.x - sight.x) > (sight.width - box.width) / 2 || Math.abs(box.y - sight.y) > (sight.height - box.height) / 2;
+  const hidden =
+    Math.abs(box.x - sight.x) > (sight.width - box.width) / 2 ||
+    Math.abs(box.y - sight.y) > (sight.height - box.height) / 2;
   if (hidden || view.zoom < leastZoom) centre(box, view.zoom < leastZoom ? 1 : view.zoom);
 }

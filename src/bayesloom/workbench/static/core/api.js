@@ -11,14 +11,29 @@ if (given) {
 
 export async function send(path, options = {}) {
   const { model, table, body, file, query, method = body || file ? "POST" : "GET" } = options;
-  const address = new URLSearchParams({ ...query, ...(model && { model: model.id }), ...(table && { table: table.id }) });
+  const address = new URLSearchParams({
+    ...query,
+    ...(model && { model: model.id }),
+    ...(table && { table: table.id }),
+  });
   const token = sessionStorage.getItem("token");
-  const headers = { ...(body && { "content-type": "application/json" }), ...(token && { authorization: `Bearer ${token}` }) };
-  const response = await fetch(`api/${path}?${address}`, { method, headers, body: file ?? JSON.stringify(body) }).catch(() => {
+  const headers = {
+    ...(body && { "content-type": "application/json" }),
+    ...(token && { authorization: `Bearer ${token}` }),
+  };
+  const response = await fetch(`api/${path}?${address}`, {
+    method,
+    headers,
+    body: file ?? JSON.stringify(body),
+  }).catch(() => {
     throw new Error("The server does not answer. Start it again; your work is kept in this browser.");
   });
   if (response.ok) return response;
-  const refusal = await response.json().catch(() => ({ error: response.status === 413 ? TOO_LARGE : `The server failed (${response.status}); see its log.` }));
+  const refusal = await response
+    .json()
+    .catch(() => ({
+      error: response.status === 413 ? TOO_LARGE : `The server failed (${response.status}); see its log.`,
+    }));
   const lost = options[refusal.missing];
   if (lost?.backup && !options.again?.includes(lost)) {
     lost.id = (await upload(`${refusal.missing}s`, lost.backup)).id;

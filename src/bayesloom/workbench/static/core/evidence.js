@@ -7,13 +7,16 @@ let wanted = null; // the findings to ask about next, while a query is under way
 let asking = null;
 
 export function situation(findings = state.findings) {
-  const given = (how) => Object.fromEntries([...findings].filter(([, f]) => f.how === how).map(([name, f]) => [name, f.value]));
+  const given = (how) =>
+    Object.fromEntries([...findings].filter(([, f]) => f.how === how).map(([name, f]) => [name, f.value]));
   return { evidence: given("seen"), do: given("do") };
 }
 
-const query = (asked, findings) => call("query", { model: asked, body: { ...situation(findings), method: "auto", curves: true } });
+const query = (asked, findings) =>
+  call("query", { model: asked, body: { ...situation(findings), method: "auto", curves: true } });
 
-export const beliefIn = (answer, name) => (answer && Object.hasOwn(answer.beliefs, name) ? answer.beliefs[name] : null);
+export const beliefIn = (answer, name) =>
+  answer && Object.hasOwn(answer.beliefs, name) ? answer.beliefs[name] : null;
 
 /** Set a node's value with the current tool, or retract it if it has that value already or `value` is null. */
 export function observe(name, value) {
@@ -29,7 +32,7 @@ export function ask(findings) {
   wanted = findings;
   return (asking ??= attempt(async () => {
     try {
-      for (let asked; asked !== wanted; ) await answer((asked = wanted));
+      for (let asked; asked !== wanted;) await answer((asked = wanted));
     } finally {
       wanted = asking = null;
     }
@@ -44,7 +47,8 @@ async function answer(findings) {
     if (asked === model()) update({ findings, answer: reply, conflict: null });
   } catch (error) {
     if (asked !== model()) return;
-    if (error.kind === "ImpossibleEvidence") update({ conflict: { message: error.message, names: error.conflict, findings } });
+    if (error.kind === "ImpossibleEvidence")
+      update({ conflict: { message: error.message, names: error.conflict, findings } });
     else if (error.kind !== "UnsettledDirection") throw error;
     else {
       const run = async () => (await edit({ edit: "declare_causal" })) && ask(findings);
@@ -62,7 +66,13 @@ export async function askAfresh() {
     return states && (typeof value === "string" ? states.includes(value) : true);
   };
   const findings = new Map([...state.findings].filter(applies));
-  update({ findings, conflict: null, ranking: null, explanation: null, target: nodes().has(state.target) ? state.target : null });
+  update({
+    findings,
+    conflict: null,
+    ranking: null,
+    explanation: null,
+    target: nodes().has(state.target) ? state.target : null,
+  });
   const answers = { prior: null, answer: null };
   try {
     answers.prior = await query(asked, new Map());
@@ -79,7 +89,8 @@ export async function askAfresh() {
 }
 
 const DEEPER = {
-  ranking: () => state.target !== null && !state.findings.has(state.target) && ["information", { target: state.target }],
+  ranking: () =>
+    state.target !== null && !state.findings.has(state.target) && ["information", { target: state.target }],
   explanation: () => state.explaining && ["explain", { method: "auto" }],
 };
 
@@ -92,8 +103,11 @@ export function deepen() {
     if (!path) update({ [field]: null });
     else
       attempt(async () => {
-        const reply = await call(path, { model: model(), body: { ...situation(), ...more } }).catch((error) => ({ error: error.message }));
-        if (context().every((part, at) => part === asked[at])) update({ [field]: { ...reply, answer: state.answer } });
+        const reply = await call(path, { model: model(), body: { ...situation(), ...more } }).catch(
+          (error) => ({ error: error.message }),
+        );
+        if (context().every((part, at) => part === asked[at]))
+          update({ [field]: { ...reply, answer: state.answer } });
       });
   }
 }

@@ -8,7 +8,9 @@ export function percent(p) {
 
 export function digits(x, count = 4) {
   const rounded = Number(x.toPrecision(count));
-  return rounded && (Math.abs(rounded) < 1e-4 || Math.abs(rounded) >= 1e9) ? rounded.toExponential() : String(rounded);
+  return rounded && (Math.abs(rounded) < 1e-4 || Math.abs(rounded) >= 1e9)
+    ? rounded.toExponential()
+    : String(rounded);
 }
 
 /** A probability from its natural log, even where that is too small for a float. */
@@ -19,7 +21,8 @@ export function fromLog(log) {
   return `${(10 ** (log / Math.LN10 - exponent)).toFixed(2)} × 10${raised}`;
 }
 
-export const spread = ({ mean, variance }) => digits(mean) + (variance ? ` ± ${digits(Math.sqrt(variance), 3)}` : "");
+export const spread = ({ mean, variance }) =>
+  digits(mean) + (variance ? ` ± ${digits(Math.sqrt(variance), 3)}` : "");
 
 export const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
 

@@ -70,7 +70,8 @@ export const titleOf = (name) => nodes().get(name)?.title || name;
 export function reach(name, next, depth = Infinity) {
   const found = new Map([[name, 0]]);
   for (const [at, distance] of found)
-    if (distance < depth) for (const other of next(nodes().get(at))) if (!found.has(other)) found.set(other, distance + 1);
+    if (distance < depth)
+      for (const other of next(nodes().get(at))) if (!found.has(other)) found.set(other, distance + 1);
   return new Set(found.keys());
 }
 

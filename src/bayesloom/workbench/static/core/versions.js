@@ -31,7 +31,10 @@ async function arranged(described, body = {}) {
   const positions = new Map(layout.positions);
   const sizes = new Map(described.nodes.map((node) => [node.name, node.size]));
   const box = (name) => boxOf(positions.get(name), sizes.get(name));
-  const routes = layout.routes.map(([from, to, points]) => [arcKey(from, to), { points, shape: shapeKey(box(from), box(to)) }]);
+  const routes = layout.routes.map(([from, to, points]) => [
+    arcKey(from, to),
+    { points, shape: shapeKey(box(from), box(to)) },
+  ]);
   return { positions, routes: new Map(routes) };
 }
 
@@ -47,7 +50,8 @@ async function show(history, at) {
   update({ history, at });
   if (model() === before) return;
   const { selectedArc: arc, focus } = state;
-  const sameNodes = before?.nodes.length === nodes().size && before.nodes.every((node) => nodes().has(node.name));
+  const sameNodes =
+    before?.nodes.length === nodes().size && before.nodes.every((node) => nodes().has(node.name));
   if (focus && !sameNodes) unfocus();
   update({
     selected: nodes().has(state.selected) ? state.selected : null,
@@ -64,7 +68,15 @@ function add(next) {
 /** Show a model that the server has described. Undo brings back the one before. */
 export async function open(described, name = described.name, layout = null) {
   layout ??= await arranged(described);
-  Object.assign(state, { findings: new Map(), drafts: new Map(), selected: null, focus: null, target: null, answer: null, prior: null });
+  Object.assign(state, {
+    findings: new Map(),
+    drafts: new Map(),
+    selected: null,
+    focus: null,
+    target: null,
+    answer: null,
+    prior: null,
+  });
   await Promise.all([add({ ...layout, name, model: described }), fit()]);
 }
 
@@ -81,7 +93,8 @@ export function edit(body, adjust = () => {}) {
 }
 
 export function move(name, centre) {
-  if (state.focus) return update({ focus: { ...state.focus, positions: new Map(state.focus.positions).set(name, centre) } });
+  if (state.focus)
+    return update({ focus: { ...state.focus, positions: new Map(state.focus.positions).set(name, centre) } });
   add({ ...version(), positions: new Map(version().positions).set(name, centre) });
 }
 

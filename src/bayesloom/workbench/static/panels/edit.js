@@ -6,10 +6,17 @@ import { edit, rearrange } from "../core/versions.js";
 import { choice, fact, icon, iconButton, textField } from "../shell/controls.js";
 import { nodeLink } from "./explore.js";
 
-const KINDS = { Table: "Discrete node", NoisyMax: "Noisy-MAX node", Deterministic: "Deterministic node", Gaussian: "Continuous node", Poisson: "Count node" };
+const KINDS = {
+  Table: "Discrete node",
+  NoisyMax: "Noisy-MAX node",
+  Deterministic: "Deterministic node",
+  Gaussian: "Continuous node",
+  Poisson: "Count node",
+};
 
 export function editPanel() {
-  if (!model().directed) return html`<section><p class="hint">A factor graph can be explored, but not edited.</p></section>`;
+  if (!model().directed)
+    return html`<section><p class="hint">A factor graph can be explored, but not edited.</p></section>`;
   const node = nodes().get(state.selected);
   return html`<section>
       <h2>Network <button class="link" @click=${rearrange}>Arrange</button></h2>
@@ -50,9 +57,16 @@ function inspector(node) {
   const annotate = (changes) => edit({ edit: "annotate", name, title, description, ...changes });
   return html`<section>
       <h2>${KINDS[node.kind]} <button class="link danger" @click=${deleteSelection}>Delete node</button></h2>
-      <label class="field"><span>Name</span>${textField("Name", name, (to) => rename(name, to), "node-name")}</label>
-      <label class="field"><span>Title</span>${textField("Title", title, (text) => annotate({ title: text }))}</label>
-      <label class="field"><span>Notes</span>${textField("Notes", description, (text) => annotate({ description: text }))}</label>
+      <label class="field"
+        ><span>Name</span>${textField("Name", name, (to) => rename(name, to), "node-name")}</label
+      >
+      <label class="field"
+        ><span>Title</span>${textField("Title", title, (text) => annotate({ title: text }))}</label
+      >
+      <label class="field"
+        ><span>Notes</span
+        >${textField("Notes", description, (text) => annotate({ description: text }))}</label
+      >
     </section>
     ${node.states.length ? states(node) : nothing} ${parents(node)}`;
 }
@@ -64,19 +78,42 @@ function states({ name, states: labels }) {
       ${iconButton("close", `Delete state ${label}`, () => edit({ edit: "delete_state", name, state: label }), labels.length === 1)}
     </li>`;
   return html`<section>
-    <h2>States <button class="link" @click=${() => edit({ edit: "add_state", name, state: unusedName("state", labels) })}>Add state</button></h2>
-    <ul class="items">${labels.map(item)}</ul>
+    <h2>
+      States
+      <button
+        class="link"
+        @click=${() => edit({ edit: "add_state", name, state: unusedName("state", labels) })}
+      >
+        Add state
+      </button>
+    </h2>
+    <ul class="items">
+      ${labels.map(item)}
+    </ul>
   </section>`;
 }
 
 function parents(node) {
   const below = reach(node.name, (other) => other.children);
-  const suits = (other) => !below.has(other.name) && !node.parents.includes(other.name) && other.kind !== "Poisson" && (other.states.length || node.kind === "Gaussian");
+  const suits = (other) =>
+    !below.has(other.name) &&
+    !node.parents.includes(other.name) &&
+    other.kind !== "Poisson" &&
+    (other.states.length || node.kind === "Gaussian");
   const options = [...nodes().values()].filter(suits).map(({ name }) => [name, titleOf(name)]);
-  const item = (parent) => html`<li>${nodeLink(parent)}${iconButton("close", `Remove parent ${parent}`, () => deleteArc(parent, node.name))}</li>`;
+  const item = (parent) =>
+    html`<li>
+      ${nodeLink(parent)}${iconButton("close", `Remove parent ${parent}`, () => deleteArc(parent, node.name))}
+    </li>`;
   return html`<section>
     <h2>Parents</h2>
-    ${node.parents.length ? html`<ul class="items">${node.parents.map(item)}</ul>` : nothing}
+    ${
+      node.parents.length
+        ? html`<ul class="items">
+            ${node.parents.map(item)}
+          </ul>`
+        : nothing
+    }
     ${choice("Add a parent", [[null, "Add a parent…"], ...options], null, (parent) => addArc(parent, node.name))}
   </section>`;
 }

@@ -19,7 +19,9 @@ let first = 0; // the first row on show
 function load(name) {
   const request = (asked = { model: model(), name });
   request.done = attempt(async () => {
-    const answer = await call("grid", { model: request.model, query: { node: name } }).catch((error) => ({ error: error.message }));
+    const answer = await call("grid", { model: request.model, query: { node: name } }).catch((error) => ({
+      error: error.message,
+    }));
     if (request !== asked) return;
     const another = grid?.name !== name;
     if (another || first >= answer.rows?.length) first = 0;
@@ -30,7 +32,8 @@ function load(name) {
 }
 
 // A cell holds the model's number, or the text that was put in its place.
-const draft = () => (state.drafts.get(grid.name)?.shape === grid.shape ? state.drafts.get(grid.name).rows : null);
+const draft = () =>
+  state.drafts.get(grid.name)?.shape === grid.shape ? state.drafts.get(grid.name).rows : null;
 const cells = () => draft() ?? grid.rows;
 const valueOf = (cell) => (typeof cell === "number" ? cell : parseNumber(cell));
 const sumOf = (row) => row.reduce((sum, cell) => sum + valueOf(cell), 0);
@@ -41,7 +44,8 @@ function isValid(cell, column) {
   return signed ? !Number.isNaN(valueOf(cell)) : valueOf(cell) >= 0;
 }
 
-const rowIsValid = (row) => row.every(isValid) && (!holdsProbabilities() || Math.abs(sumOf(row) - 1) <= SUM_TOLERANCE);
+const rowIsValid = (row) =>
+  row.every(isValid) && (!holdsProbabilities() || Math.abs(sumOf(row) - 1) <= SUM_TOLERANCE);
 
 function setDraft(rows, name = grid.name) {
   const drafts = new Map(state.drafts);
@@ -62,27 +66,49 @@ function apply() {
 }
 
 function put(block, top, left) {
-  setDraft(cells().map((row, at) => (block[at - top] ? row.map((cell, column) => block[at - top][column - left] ?? cell) : row)));
+  setDraft(
+    cells().map((row, at) =>
+      block[at - top] ? row.map((cell, column) => block[at - top][column - left] ?? cell) : row,
+    ),
+  );
 }
 
 function paste(event, top, left) {
-  const block = event.clipboardData.getData("text").replace(/[\r\n]+$/, "").split(/\r\n|\r|\n/).map((line) => line.split("\t"));
+  const block = event.clipboardData
+    .getData("text")
+    .replace(/[\r\n]+$/, "")
+    .split(/\r\n|\r|\n/)
+    .map((line) => line.split("\t"));
   const width = block.reduce((most, line) => Math.max(most, line.length), 0);
   if (block.length === 1 && width === 1) return;
   event.preventDefault();
   const [rows, columns] = [grid.rows.length - top, grid.columns.length - left];
   if (block.length > rows || width > columns)
-    return notify(`You pasted ${block.length} × ${width} cells, and from here there is room for ${rows} × ${columns}. Copy only the numbers.`, { kind: "error" });
+    return notify(
+      `You pasted ${block.length} × ${width} cells, and from here there is room for ${rows} × ${columns}. Copy only the numbers.`,
+      { kind: "error" },
+    );
   put(block, top, left);
   apply();
 }
 
 function normalise() {
-  setDraft(cells().map((row) => (row.every(isValid) && sumOf(row) > 0 ? row.map((cell) => valueOf(cell) / sumOf(row)) : row)));
+  setDraft(
+    cells().map((row) =>
+      row.every(isValid) && sumOf(row) > 0 ? row.map((cell) => valueOf(cell) / sumOf(row)) : row,
+    ),
+  );
   apply();
 }
 
-const copy = () => attempt(() => navigator.clipboard.writeText(cells().map((row) => row.map(valueOf).join("\t")).join("\n")));
+const copy = () =>
+  attempt(() =>
+    navigator.clipboard.writeText(
+      cells()
+        .map((row) => row.map(valueOf).join("\t"))
+        .join("\n"),
+    ),
+  );
 
 function onKey(event, row, column) {
   const steps = { Enter: event.shiftKey ? -1 : 1, ArrowDown: 1, ArrowUp: -1 }[event.key];
@@ -94,7 +120,9 @@ function onKey(event, row, column) {
 
 function line(row, at) {
   const cell = (value, column) =>
-    html`<td .style=${holdsProbabilities() ? `--shift: ${Math.round(60 * Math.min(1, valueOf(value) || 0))}%` : ""}>
+    html`<td
+      .style=${holdsProbabilities() ? `--shift: ${Math.round(60 * Math.min(1, valueOf(value) || 0))}%` : ""}
+    >
       <input
         data-cell="${at},${column}"
         inputmode="decimal"
@@ -120,29 +148,44 @@ function contents(node) {
   const page = Math.max(8, Math.floor(PAGE_CELLS / grid.columns.length));
   const invalid = draft() ? rows.filter((row) => !rowIsValid(row)).length : 0;
   const turn = (pages) => () => ((first += pages * page), update());
-  const advice = node.kind === "Deterministic" ? "A change makes this a plain table." : "Type, or paste cells from a spreadsheet.";
+  const advice =
+    node.kind === "Deterministic"
+      ? "A change makes this a plain table."
+      : "Type, or paste cells from a spreadsheet.";
   return html`<header>
-      <h2>${titleOf(node.name)}${node.parents.length ? html` <small>given ${node.parents.map(titleOf).join(", ")}</small>` : nothing}</h2>
-      ${invalid
-        ? html`<span class="problem" role="status">Not applied: ${count(invalid, "row")} must ${holdsProbabilities() ? "sum to 1" : "hold valid numbers"}</span>
-            ${holdsProbabilities() ? html`<button class="primary" @click=${normalise}>Normalise</button>` : nothing}
-            <button @click=${() => setDraft(null)}>Discard</button>`
-        : html`<span class="hint">${advice}</span><button @click=${copy}>Copy</button>`}
-      ${rows.length > page
-        ? html`${iconButton("back", "Earlier rows", turn(-1), first === 0)}
-            <span class="hint">${first + 1}–${Math.min(first + page, rows.length)} of ${rows.length}</span>
-            ${iconButton("next", "Later rows", turn(1), first + page >= rows.length)}`
-        : nothing}
+      <h2>
+        ${titleOf(node.name)}${node.parents.length ? html` <small>given ${node.parents.map(titleOf).join(", ")}</small>` : nothing}
+      </h2>
+      ${
+        invalid
+          ? html`<span class="problem" role="status"
+                >Not applied: ${count(invalid, "row")} must
+                ${holdsProbabilities() ? "sum to 1" : "hold valid numbers"}</span
+              >
+              ${holdsProbabilities() ? html`<button class="primary" @click=${normalise}>Normalise</button>` : nothing}
+              <button @click=${() => setDraft(null)}>Discard</button>`
+          : html`<span class="hint">${advice}</span><button @click=${copy}>Copy</button>`
+      }
+      ${
+        rows.length > page
+          ? html`${iconButton("back", "Earlier rows", turn(-1), first === 0)}
+              <span class="hint">${first + 1}–${Math.min(first + page, rows.length)} of ${rows.length}</span>
+              ${iconButton("next", "Later rows", turn(1), first + page >= rows.length)}`
+          : nothing
+      }
     </header>
     <div class="sheet">
       <table>
         <thead>
           <tr>
-            ${grid.heads.map((head) => html`<th>${head}</th>`)} ${grid.columns.map((column) => html`<th class="state">${column}</th>`)}
+            ${grid.heads.map((head) => html`<th>${head}</th>`)}
+            ${grid.columns.map((column) => html`<th class="state">${column}</th>`)}
             ${holdsProbabilities() ? html`<th class="sum">sum</th>` : nothing}
           </tr>
         </thead>
-        <tbody>${rows.slice(first, first + page).map((row, at) => line(row, first + at))}</tbody>
+        <tbody>
+          ${rows.slice(first, first + page).map((row, at) => line(row, first + at))}
+        </tbody>
       </table>
     </div>`;
 }
@@ -152,5 +195,7 @@ export function gridDrawer() {
   if (!node) return nothing;
   if (asked?.model !== model() || asked.name !== node.name) load(node.name);
   const ready = grid?.name === node.name;
-  return html`<section class="drawer" aria-label="Table">${!ready ? nothing : grid.error ? html`<header>${grid.error}</header>` : contents(node)}</section>`;
+  return html`<section class="drawer" aria-label="Table">
+    ${!ready ? nothing : grid.error ? html`<header>${grid.error}</header>` : contents(node)}
+  </section>`;
 }

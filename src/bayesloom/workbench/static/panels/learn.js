@@ -8,17 +8,55 @@ import { open } from "../core/versions.js";
 import { choice, fact, icon, pickFile, saveFile } from "../shell/controls.js";
 import { stem } from "../shell/files.js";
 
-const KINDS = [["discrete", "Categories"], ["continuous", "Numbers"], ["ignore", "Leave out"]];
-const METHODS = [["auto", "Automatic"], ["order", "Order search"], ["hc", "Hill climbing"], ["tabu", "Tabu search"], ["ges", "Greedy equivalence"], ["chow-liu", "Chow–Liu tree"], ["exact", "Exact"], ["pc", "PC"], ["mmhc", "Max-min hill climbing"]];
-const SCORES = [["auto", "Automatic"], ["bic", "BIC"], ["aic", "AIC"], ["bdeu", "BDeu"], ["k2", "K2"], ["qnml", "qNML"], ["bge", "BGe"]];
+const KINDS = [
+  ["discrete", "Categories"],
+  ["continuous", "Numbers"],
+  ["ignore", "Leave out"],
+];
+const METHODS = [
+  ["auto", "Automatic"],
+  ["order", "Order search"],
+  ["hc", "Hill climbing"],
+  ["tabu", "Tabu search"],
+  ["ges", "Greedy equivalence"],
+  ["chow-liu", "Chow–Liu tree"],
+  ["exact", "Exact"],
+  ["pc", "PC"],
+  ["mmhc", "Max-min hill climbing"],
+];
+const SCORES = [
+  ["auto", "Automatic"],
+  ["bic", "BIC"],
+  ["aic", "AIC"],
+  ["bdeu", "BDeu"],
+  ["k2", "K2"],
+  ["qnml", "qNML"],
+  ["bge", "BGe"],
+];
 const MOST_PARENTS = [[null, "Any number"], ...[1, 2, 3, 4, 5].map((most) => [most, `At most ${most}`])];
-const NUMBERS = [[false, "Bin those far from normal"], [true, "Keep all as numbers"]];
-const STATES = [[false, "Keep the network’s"], [true, "Take from the table"]];
+const NUMBERS = [
+  [false, "Bin those far from normal"],
+  [true, "Keep all as numbers"],
+];
+const STATES = [
+  [false, "Keep the network’s"],
+  [true, "Take from the table"],
+];
 
-const options = { method: "auto", score: "auto", max_parents: null, unbinned: false, new_states: false, target: null };
+const options = {
+  method: "auto",
+  score: "auto",
+  max_parents: null,
+  unbinned: false,
+  new_states: false,
+  target: null,
+};
 
 const setting = (label, name, choices) =>
-  html`<label class="field"><span>${label}</span>${choice(label, choices, options[name], (value) => ((options[name] = value), update()))}</label>`;
+  html`<label class="field"
+    ><span>${label}</span
+    >${choice(label, choices, options[name], (value) => ((options[name] = value), update()))}</label
+  >`;
 
 async function survey(table, kinds) {
   const { rows, columns } = await (await send("columns", { table, body: { kinds } })).json();
@@ -32,7 +70,8 @@ export function openTable(file) {
 
 const FINISH = {
   learn: (result, job) => open(result, job.name),
-  fit: (result) => open(result, version().name, result.nodes.every(({ name }) => nodes().has(name)) ? version() : null),
+  fit: (result) =>
+    open(result, version().name, result.nodes.every(({ name }) => nodes().has(name)) ? version() : null),
   score: (result, job) => update({ scored: { ...result, job } }),
 };
 
@@ -61,16 +100,26 @@ function learn() {
   run("learn", () => ({ table: state.table, body: { kinds, method, score, max_parents } }));
 }
 
-const fit = () => run("fit", () => ({ model: model(), table: state.table, body: { kinds: state.table.kinds, new_states: options.new_states } }));
+const fit = () =>
+  run("fit", () => ({
+    model: model(),
+    table: state.table,
+    body: { kinds: state.table.kinds, new_states: options.new_states },
+  }));
 
 const score = (file) =>
-  run("score", async () => ({ model: model(), table: { ...(await upload("tables", file)), backup: file }, body: { target: options.target } }));
+  run("score", async () => ({
+    model: model(),
+    table: { ...(await upload("tables", file)), backup: file },
+    body: { target: options.target },
+  }));
 
 export function learnPanel() {
   const { table, job } = state;
   return html`${table ? columns(table) : dropZone()} ${job ? progress() : nothing}
     <fieldset ?disabled=${Boolean(job)}>
-      ${table ? learning() : nothing} ${report()} ${table && model()?.directed && nodes().size ? fitting() : nothing}
+      ${table ? learning() : nothing} ${report()}
+      ${table && model()?.directed && nodes().size ? fitting() : nothing}
       ${nodes().size ? scoring() : nothing}
     </fieldset>`;
 }
@@ -79,7 +128,8 @@ const dropZone = () =>
   html`<section>
     <h2>Table</h2>
     <button class="drop" @click=${() => pickFile(openTable)}>
-      ${icon("upload")}<b>Drop a table here, or choose one</b><small>CSV, Parquet, Excel or ARFF, with a row for each case</small>
+      ${icon("upload")}<b>Drop a table here, or choose one</b
+      ><small>CSV, Parquet, Excel or ARFF, with a row for each case</small>
     </button>
   </section>`;
 
@@ -88,21 +138,33 @@ function columns(table) {
   const item = ({ name, kind, gaps: missing, states, examples, holds }) => {
     const detail = holds ?? (states ? `${count(states, "state")}: ${examples.join(", ")}` : "");
     return html`<li class=${kind}>
-      <div title=${detail}><b>${name}</b><small>${missing ? html`<em>${count(missing, "gap")}</em>` : nothing}${detail}</small></div>
+      <div title=${detail}>
+        <b>${name}</b><small>${missing ? html`<em>${count(missing, "gap")}</em>` : nothing}${detail}</small>
+      </div>
       ${choice(`Kind of ${name}`, KINDS, kind, (chosen) => attempt(() => survey(table, { ...table.kinds, [name]: chosen })))}
     </li>`;
   };
   return html`<section>
-    <h2 class="named"><span>${table.backup.name}</span><button class="link" @click=${() => pickFile(openTable)}>Change</button></h2>
-    <p class="hint">${count(table.rows, "row")} · ${count(table.columns.length, "column")} · ${gaps ? `${count(gaps, "gap")}; no row is dropped` : "no gaps"}</p>
-    <ul class="columns">${table.columns.map(item)}</ul>
+    <h2 class="named">
+      <span>${table.backup.name}</span
+      ><button class="link" @click=${() => pickFile(openTable)}>Change</button>
+    </h2>
+    <p class="hint">
+      ${count(table.rows, "row")} · ${count(table.columns.length, "column")} ·
+      ${gaps ? `${count(gaps, "gap")}; no row is dropped` : "no gaps"}
+    </p>
+    <ul class="columns">
+      ${table.columns.map(item)}
+    </ul>
   </section>`;
 }
 
 function progress() {
   const { task, done, total } = state.progress ?? {};
   return html`<section class="job">
-    <h2 class="named"><span>${task || "Starting"}…</span><button @click=${() => attempt(cancel)}>Cancel</button></h2>
+    <h2 class="named">
+      <span>${task || "Starting"}…</span><button @click=${() => attempt(cancel)}>Cancel</button>
+    </h2>
     ${total ? html`<progress max=${total} value=${done}></progress>` : html`<progress></progress>`}
   </section>`;
 }
@@ -110,7 +172,8 @@ function progress() {
 const learning = () =>
   html`<section>
     <h2>Learn arcs and numbers</h2>
-    ${setting("Search", "method", METHODS)} ${setting("Score", "score", SCORES)} ${setting("Parents", "max_parents", MOST_PARENTS)}
+    ${setting("Search", "method", METHODS)} ${setting("Score", "score", SCORES)}
+    ${setting("Parents", "max_parents", MOST_PARENTS)}
     ${numeric().length ? setting("Numbers", "unbinned", NUMBERS) : nothing}
     <button class="primary" @click=${learn}>Learn a network</button>
   </section>`;
@@ -125,7 +188,9 @@ const fitting = () =>
 function report() {
   const { report: facts, undirected } = model() ?? {};
   if (facts?.rows === undefined) return nothing;
-  const binned = model().nodes.filter((node) => node.binned).map(({ name }) => name);
+  const binned = model()
+    .nodes.filter((node) => node.binned)
+    .map(({ name }) => name);
   const nats = (value) => value.toLocaleString("en", { maximumFractionDigits: 1 });
   return html`<section class="report">
     <h2>How it was learned</h2>
@@ -140,7 +205,10 @@ function report() {
 
 function scoring() {
   if (!nodes().has(options.target)) options.target = null;
-  const targets = [[null, "Nothing; only likelihood"], ...[...nodes().keys()].map((name) => [name, titleOf(name)])];
+  const targets = [
+    [null, "Nothing; only likelihood"],
+    ...[...nodes().keys()].map((name) => [name, titleOf(name)]),
+  ];
   return html`<section class="scoring">
     <h2>Score another table</h2>
     ${setting("Predict", "target", targets)}
@@ -149,9 +217,19 @@ function scoring() {
   </section>`;
 }
 
-function scores({ job, rows, impossible, mean_log_evidence: mean, labelled, accuracy, root_mean_square_error: error }) {
-  const save = () => attempt(async () => saveFile(`${job.name}-scored.csv`, await (await send(`jobs/${job.id}/file`)).blob()));
-  return html`${fact("Rows scored", rows.toLocaleString("en"))} ${impossible ? fact("Impossible rows", impossible) : nothing}
+function scores({
+  job,
+  rows,
+  impossible,
+  mean_log_evidence: mean,
+  labelled,
+  accuracy,
+  root_mean_square_error: error,
+}) {
+  const save = () =>
+    attempt(async () => saveFile(`${job.name}-scored.csv`, await (await send(`jobs/${job.id}/file`)).blob()));
+  return html`${fact("Rows scored", rows.toLocaleString("en"))}
+    ${impossible ? fact("Impossible rows", impossible) : nothing}
     ${mean === null ? nothing : fact("Mean log evidence", digits(mean))}
     ${accuracy == null ? nothing : fact(`Right, of ${count(labelled, "labelled row")}`, percent(accuracy))}
     ${error == null ? nothing : fact("Root mean square error", digits(error))}

@@ -17,10 +17,19 @@ const ICONS = {
   next: "m10 7 5 5-5 5",
 };
 
-export const icon = (name) => html`<svg class="icon" viewBox="0 0 24 24" aria-hidden="true"><path d=${ICONS[name]}></path></svg>`;
+export const icon = (name) =>
+  html`<svg class="icon" viewBox="0 0 24 24" aria-hidden="true"><path d=${ICONS[name]}></path></svg>`;
 
 export const iconButton = (name, label, run, disabled = false) =>
-  html`<button class="quiet square" title=${label} aria-label=${label} ?disabled=${disabled} @click=${() => run()}>${icon(name)}</button>`;
+  html`<button
+    class="quiet square"
+    title=${label}
+    aria-label=${label}
+    ?disabled=${disabled}
+    @click=${() => run()}
+  >
+    ${icon(name)}
+  </button>`;
 
 /** `options` are [value, label] pairs. */
 export const segments = (label, options, chosen, choose) =>
@@ -41,14 +50,24 @@ export function choice(label, options, chosen, choose) {
 }
 
 /** Hand a field's text to `commit`. Then the field shows its `data-text` again: the new text only if it was accepted. */
-export const committing = (commit) => async ({ target }) => {
-  const typed = target.value;
-  await commit(typed.trim());
-  if (target.value === typed) target.value = target.dataset.text;
-};
+export const committing =
+  (commit) =>
+  async ({ target }) => {
+    const typed = target.value;
+    await commit(typed.trim());
+    if (target.value === typed) target.value = target.dataset.text;
+  };
 
 export const textField = (label, text, commit, id = nothing) =>
-  html`<input id=${id} aria-label=${label} .value=${text} data-text=${text} spellcheck="false" autocomplete="off" @change=${committing(commit)} />`;
+  html`<input
+    id=${id}
+    aria-label=${label}
+    .value=${text}
+    data-text=${text}
+    spellcheck="false"
+    autocomplete="off"
+    @change=${committing(commit)}
+  />`;
 
 export const fact = (label, value) => html`<div class="fact"><span>${label}</span><b>${value}</b></div>`;
 
@@ -59,7 +78,10 @@ export function pickFile(use) {
 }
 
 export function saveFile(name, blob) {
-  const link = Object.assign(document.createElement("a"), { download: name, href: URL.createObjectURL(blob) });
+  const link = Object.assign(document.createElement("a"), {
+    download: name,
+    href: URL.createObjectURL(blob),
+  });
   link.click();
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
 }

@@ -42,7 +42,8 @@ function actionFor({ key, shiftKey, ctrlKey, metaKey, altKey, target }) {
   if (ctrlKey || metaKey) return { z: () => step(shiftKey ? 1 : -1), y: () => step(1) }[key.toLowerCase()];
   if (key === "?") return () => document.querySelector("#help").togglePopover();
   if (altKey || !model() || document.querySelector(":popover-open")) return null;
-  if (key in DIRECTIONS) return !target.closest("aside, .drawer") && (() => arrow(name, DIRECTIONS[key], shiftKey));
+  if (key in DIRECTIONS)
+    return !target.closest("aside, .drawer") && (() => arrow(name, DIRECTIONS[key], shiftKey));
   const label = /^[1-9]$/.test(key) && !editing() ? nodes().get(name)?.states[key - 1] : undefined;
   if (label !== undefined) return () => observe(name, label);
   return {

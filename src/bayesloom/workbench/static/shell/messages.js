@@ -7,26 +7,40 @@ import { SHORTCUTS } from "./keys.js";
 
 export function welcome() {
   if (!state.started) return nothing;
-  const tile = (title, detail, run) => html`<button @click=${run}><b>${title}</b><small>${detail}</small></button>`;
+  const tile = (title, detail, run) =>
+    html`<button @click=${run}><b>${title}</b><small>${detail}</small></button>`;
   return html`<div class="welcome">
     <h2>Watch a network think</h2>
-    <p>Observe one thing, and every belief moves. Drop a model or a table anywhere on this page, or start here.</p>
+    <p>
+      Observe one thing, and every belief moves. Drop a model or a table anywhere on this page, or start here.
+    </p>
     <div class="tiles">
       ${tile("Open a model", "BIF, GeNIe, Netica, Hugin and more", () => pickFile(openFile))}
       ${tile("Learn from a table", "CSV, Parquet, Excel or ARFF", () => update({ mode: "learn" }))}
       ${tile("Draw a new network", "Nodes, arcs and tables by hand", openEmpty)}
     </div>
     <h3>Examples</h3>
-    <div class="tiles">${EXAMPLES.map(([name, title, detail]) => tile(title, detail, () => openExample(name)))}</div>
+    <div class="tiles">
+      ${EXAMPLES.map(([name, title, detail]) => tile(title, detail, () => openExample(name)))}
+    </div>
   </div>`;
 }
 
 export const help = () =>
   html`<div id="help" popover>
     <h3>Keyboard</h3>
-    <dl>${SHORTCUTS.map(([keys, effect]) => html`<dt><kbd>${keys}</kbd></dt><dd>${effect}</dd>`)}</dl>
+    <dl>
+      ${SHORTCUTS.map(
+        ([keys, effect]) =>
+          html`<dt><kbd>${keys}</kbd></dt>
+            <dd>${effect}</dd>`,
+      )}
+    </dl>
     <h3>From other programs</h3>
-    <p>The served model answers JSON, as <a href="openapi.json" target="_blank">its OpenAPI description</a> sets out.</p>
+    <p>
+      The served model answers JSON, as
+      <a href="openapi.json" target="_blank">its OpenAPI description</a> sets out.
+    </p>
     <pre>curl ${new URL("api/query", location).href} --json '{"evidence": {}}'</pre>
   </div>`;
 
@@ -45,11 +59,13 @@ export function notices() {
     </div>`;
   return html`<div class="notices">
     ${state.notices.map(notice)}
-    ${state.locked
-      ? html`<form class="notice warning" @submit=${unlock}>
-          <span>This server needs its token.</span>
-          <input name="token" type="password" aria-label="Token" /><button class="primary">Unlock</button>
-        </form>`
-      : nothing}
+    ${
+      state.locked
+        ? html`<form class="notice warning" @submit=${unlock}>
+            <span>This server needs its token.</span>
+            <input name="token" type="password" aria-label="Token" /><button class="primary">Unlock</button>
+          </form>`
+        : nothing
+    }
   </div>`;
 }

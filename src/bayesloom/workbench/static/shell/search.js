@@ -11,8 +11,13 @@ let active = 0;
 
 function matches() {
   const words = typed.toLowerCase().split(/\s+/).filter(Boolean);
-  const found = [...nodes().values()].filter(({ name, title }) => words.every((word) => `${name} ${title}`.toLowerCase().includes(word)));
-  return found.map(({ name }) => name).sort((a, b) => a.length - b.length).slice(0, MOST_MATCHES);
+  const found = [...nodes().values()].filter(({ name, title }) =>
+    words.every((word) => `${name} ${title}`.toLowerCase().includes(word)),
+  );
+  return found
+    .map(({ name }) => name)
+    .sort((a, b) => a.length - b.length)
+    .slice(0, MOST_MATCHES);
 }
 
 function type(text) {
@@ -39,7 +44,12 @@ export function search() {
     update();
   };
   const option = (name, at) =>
-    html`<div id="match-${at}" role="option" aria-selected=${at === active} @mousedown=${(event) => (event.preventDefault(), choose(name, event))}>
+    html`<div
+      id="match-${at}"
+      role="option"
+      aria-selected=${at === active}
+      @mousedown=${(event) => (event.preventDefault(), choose(name, event))}
+    >
       ${titleOf(name)}<small>${titleOf(name) === name ? "" : name}</small>
     </div>`;
   return html`<div class="search">
@@ -58,11 +68,13 @@ export function search() {
       @keydown=${onKey}
       @blur=${() => type("")}
     /><kbd>/</kbd>
-    ${found
-      ? html`<div id="matches" class="menu" role="listbox">
-          ${found.map(option)}
-          <p>${found.length ? "Shift+Enter shows only its neighbourhood" : "No node matches"}</p>
-        </div>`
-      : nothing}
+    ${
+      found
+        ? html`<div id="matches" class="menu" role="listbox">
+            ${found.map(option)}
+            <p>${found.length ? "Shift+Enter shows only its neighbourhood" : "No node matches"}</p>
+          </div>`
+        : nothing
+    }
   </div>`;
 }

@@ -18,7 +18,9 @@ const root = document.documentElement;
 root.style.colorScheme = localStorage.getItem("theme") ?? "";
 
 function switchTheme() {
-  const dark = root.style.colorScheme ? root.style.colorScheme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  const dark = root.style.colorScheme
+    ? root.style.colorScheme === "dark"
+    : matchMedia("(prefers-color-scheme: dark)").matches;
   localStorage.setItem("theme", (root.style.colorScheme = dark ? "light" : "dark"));
 }
 
@@ -28,7 +30,9 @@ function menu(label, items, disabled = false) {
   const place = ({ currentTarget }) => {
     document.getElementById(id).style.right = `${innerWidth - currentTarget.getBoundingClientRect().right}px`;
   };
-  return html`<button class="quiet" popovertarget=${id} ?disabled=${disabled} @click=${place}>${label}${icon("down")}</button>
+  return html`<button class="quiet" popovertarget=${id} ?disabled=${disabled} @click=${place}>
+      ${label}${icon("down")}
+    </button>
     <div class="menu" id=${id} popover @click=${({ currentTarget }) => currentTarget.hidePopover()}>
       ${items.map(([text, detail, run]) => html`<button @click=${run}>${text}<small>${detail}</small></button>`)}
     </div>`;
@@ -49,9 +53,12 @@ export function toolbar() {
     </div>
     ${segments("Mode", MODES, state.mode, (mode) => update({ mode, selectedArc: null }))}
     <div class="tools">
-      ${search()} ${iconButton("undo", "Undo", () => step(-1), !canStep(-1))} ${iconButton("redo", "Redo", () => step(1), !canStep(1))}
-      ${menu("Open", opening)} ${menu("Download", saving, !model())} ${iconButton("theme", "Light or dark", switchTheme)}
-      <button class="quiet square" popovertarget="help" title="Help (?)" aria-label="Help">${icon("help")}</button>
+      ${search()} ${iconButton("undo", "Undo", () => step(-1), !canStep(-1))}
+      ${iconButton("redo", "Redo", () => step(1), !canStep(1))} ${menu("Open", opening)}
+      ${menu("Download", saving, !model())} ${iconButton("theme", "Light or dark", switchTheme)}
+      <button class="quiet square" popovertarget="help" title="Help (?)" aria-label="Help">
+        ${icon("help")}
+      </button>
       ${help()}
     </div>
   </header>`;
