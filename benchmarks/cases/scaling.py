@@ -24,7 +24,9 @@ def _files(millions: int, column_type: object = None, gaps: float = 0) -> Iterat
             frame = bl.sample(net, ROWS_PER_FILE, seed=index)
             if gaps:
                 rng = np.random.default_rng(index)
-                frame = frame.select(pl.when(rng.random(len(frame)) >= gaps).then(name) for name in net)
+                frame = frame.select(
+                    pl.when(pl.Series(rng.random(len(frame)) >= gaps)).then(name) for name in net
+                )
             (frame.cast(column_type) if column_type else frame).write_parquet(
                 Path(folder, f"part-{index}.parquet")
             )

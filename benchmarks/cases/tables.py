@@ -9,8 +9,6 @@ import polars as pl
 import bayesloom as bl
 from benchmarks.harness import CORPUS, case, duration, timed
 
-MEGABYTES = {"100 MB": 100, "1 GB": 1000}
-
 
 def _rows(kind: str) -> pl.DataFrame:
     if kind == "categories":
@@ -20,17 +18,13 @@ def _rows(kind: str) -> pl.DataFrame:
     return pl.read_csv(CORPUS / "tables/adult-train.csv.gz")
 
 
-@case(
-    "From CSV to a Dataset",
-    [f"{kind}, {size}" for size in MEGABYTES for kind in ("categories", "numbers", "mixed")],
-)
-def csv(item):
+@case("From a 1 GB CSV file to a Dataset", ["categories", "numbers", "mixed"])
+def csv(kind):
     """`as_dataset`, which infers kinds and states, against `polars.read_csv`. The rows repeat a sample of
     alarm, normal numbers, or the adult table. The target is at most 1.5 times as long."""
-    kind, size = item.split(", ")
     rows = _rows(kind)
     header, _, body = rows.write_csv().encode().partition(b"\n")
-    copies = round(MEGABYTES[size] * 1e6 / len(body))
+    copies = round(1e9 / len(body))
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "table.csv")
         with path.open("wb") as file:

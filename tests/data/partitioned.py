@@ -1,5 +1,7 @@
 """A table to cut into parts, and checks that a learner gets from the parts what it gets from the whole."""
 
+from itertools import pairwise
+
 import numpy as np
 import polars as pl
 
@@ -22,7 +24,7 @@ def table(gaps=0.0, numbers=False):
 
 
 def parts(frame):
-    return [frame[start:stop] for start, stop in zip(CUTS, CUTS[1:], strict=False)]
+    return [frame[start:stop] for start, stop in pairwise(CUTS)]
 
 
 def saved(frame, folder, extension):

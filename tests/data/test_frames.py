@@ -71,6 +71,11 @@ def test_filling_keeps_what_was_observed(frame):
     assert repr(table) == repr(frame(TABLE))
 
 
+def test_an_empty_column_takes_the_type_of_its_answer():
+    filled = map_rows({"heat": [None], "sky": ["sun"]}, VARIABLES, second_states, keep=True, fill=True)
+    assert filled["heat"].to_list() == [0.5]
+
+
 def test_filling_a_file(tmp_path):
     pl.DataFrame(TABLE).write_csv(path := tmp_path / "in.csv")
     filled = map_rows(path, VARIABLES, second_states, keep=True, fill=True)

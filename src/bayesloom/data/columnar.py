@@ -11,7 +11,7 @@ from bayesloom.data.columns import Origin, Request
 from bayesloom.runtime.files import extension
 from bayesloom.runtime.threads import spans
 
-_CELLS_PER_FRAME = 6_000_000
+_CELLS_PER_FRAME = 8_000_000
 _FRAMES_PER_PART = 4
 
 

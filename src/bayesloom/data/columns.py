@@ -144,7 +144,7 @@ def _copy_small(values: Array, codes: Array) -> int:
             value = some[row]
             code = np.int8(value) if (value >= 0) & (value < _SMALL) else np.int8(-1)
             some_codes[row] = code
-            top = max(top, code if (value != value) | ((code >= 0) & (code == value)) else _SMALL)
+            top = max(top, int(code) if (value != value) | ((code >= 0) & (code == value)) else _SMALL)
         if top == _SMALL:
             break
     return top

@@ -70,6 +70,8 @@ class Dataset(Source):
     def take(self, rows: Array | slice) -> "Dataset":
         """Some rows, by position, mask or slice."""
         weights = None if self.weights is None else self.weights[rows]
+        codes: Array
+        values: Array
         if isinstance(rows, slice):
             codes, values = (np.ascontiguousarray(block[:, rows]) for block in (self.codes, self.values))
         else:

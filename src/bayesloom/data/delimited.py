@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from bayesloom.data.ahead import one_ahead
 from bayesloom.data.columns import Origin, Request
 from bayesloom.data.layout import find_layout, split_rows
 from bayesloom.data.options import Reading, option
@@ -40,7 +41,7 @@ class Delimited:
         }
         marks = {name: mark for name, mark in layout.marks.items() if forms.get(name) != "labels"}
         size = min(max(_BLOCK_BYTES, 20_000 * layout.width), 8 * _BLOCK_BYTES)
-        for index, block in enumerate(blocks(self.source, size)):
+        for index, block in enumerate(one_ahead(blocks(self.source, size))):
             if index == 0:
                 block = b"".join(block.split(b"\n", layout.header)[layout.header :])
             frame = self._regular(block, numeric)
@@ -52,7 +53,7 @@ class Delimited:
             else:
                 lines, line = range(line + 1, line + 1 + len(frame)), line + len(frame)
             if not request.blank_rows and (filled := _filled_rows(frame)) is not None:
-                frame, lines = frame.filter(filled), np.array(lines)[filled.to_numpy()]  # type: ignore[assignment]
+                frame, lines = frame.filter(filled), np.array(lines)[filled.to_numpy()]
             if b"'" in block and MAYBE_ESCAPED.search(block):
                 frame = frame.with_columns(unescape(pl.col(pl.String)))
             if marks:

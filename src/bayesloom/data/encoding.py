@@ -218,7 +218,7 @@ def _look_up(positions: Array, table: Codes, codes: Codes) -> tuple[int, int]:
             negative = np.int16(negative + (some_codes[row] < 0))
             lowest = min(lowest, some_codes[row])
         gaps += int(negative)
-    return gaps, lowest
+    return gaps, int(lowest)
 
 
 @kernel

@@ -8,13 +8,13 @@ import sys
 import tempfile
 import zipfile
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, Protocol
 
+from bayesloom.data.ahead import one_ahead
 from bayesloom.data.columns import Origin, Request
 from bayesloom.data.options import Reading
 from bayesloom.data.spelling import natural_order
@@ -69,16 +69,12 @@ class Files:
                 )
 
     def frames(self, request: Request) -> Frames:
-        """Each is read while the one before it is being used."""
         frames = (
             (index, *frame) for index, part in enumerate(self.parts) for frame in frames_of(part, request)
         )
         total, done = len(self.parts), 0
-        with progress("Reading", total if total > 1 else None) as advance, ThreadPoolExecutor(1) as reader:
-            coming = reader.submit(next, frames, None)
-            while arrived := coming.result():
-                coming = reader.submit(next, frames, None)
-                index, frame, origin = arrived
+        with progress("Reading", total if total > 1 else None) as advance:
+            for index, frame, origin in one_ahead(frames):
                 yield frame, origin
                 advance(index - done)
                 done = index

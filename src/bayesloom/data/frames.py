@@ -144,7 +144,7 @@ class _Answering:
     def __call__(self, frame: Any, origin: Origin) -> tuple[Any, _Notes]:
         data = self.encoder(chunk_of(frame, self.request, origin))
         notes = _Notes(data.rows, Counter(data.gaps), data.unseen)
-        answers = dict(self.function(data))
+        answers: dict[str, Any] = dict(self.function(data))
         if len(impossible := np.flatnonzero(answers.pop(IMPOSSIBLE, ()))):
             notes.impossible, notes.first_impossible = len(impossible), origin.place(impossible[0])
         pandas = is_a(frame, "pandas")
@@ -217,17 +217,16 @@ def _as_series(name: str, cells: Any) -> "pl.Series":
     import polars as pl
 
     if is_a(cells, "pandas", "Series"):
-        if str(cells.dtype) == "category" and len(cells.cat.categories):
-            return polars_frame({name: Labels(cells.array.codes, cells.cat.categories.tolist())}).to_series()
-        cells = (
-            cells.to_numpy()
-            if cells.dtype.kind in "biufmM" and isinstance(cells.dtype, np.dtype)
-            else cells.to_numpy(object, na_value=None)
-        )
+        kind = cells.dtype
+        if str(kind) == "category" and len(kind.categories):
+            return polars_frame({name: Labels(cells.array.codes, kind.categories.tolist())}).to_series()
+        if is_a(kind, "pandas", "StringDtype"):
+            return pl.Series(name, cells.to_numpy(object, na_value=None).tolist(), pl.String)
+        typed = isinstance(kind, np.dtype) and kind.kind != "O"
+        cells = cells.to_numpy() if typed else cells.to_numpy(object, na_value=None)
     if isinstance(cells, np.ndarray) and cells.dtype == object:
         cells = cells.tolist()
-    series = pl.Series(name, cells, strict=False, nan_to_null=True)
-    return series.cast(pl.String) if series.dtype == pl.Null else series
+    return pl.Series(name, cells, strict=False, nan_to_null=True)
 
 
 def _joined(frames: Iterable[Any], numbers: bool, but: Variables) -> Any:

@@ -188,7 +188,7 @@ def _decimal_marks(samples: dict[str, set[str]], name: str, reading: Reading) ->
                 f"{doubtful[0]!r} in the column {column!r} of {name} could have a decimal mark or a thousands "
                 f"separator. Give the decimal mark: {option('decimal', ',')}, or '.'."
             )
-        if possible == {","} or "," in own and not reading.decimal:
+        if possible == {","} or ("," in own and not reading.decimal):
             marks[column] = ","
         elif grouped:
             marks[column] = "."

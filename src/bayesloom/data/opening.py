@@ -11,9 +11,9 @@ from bayesloom.data.adapters import as_frame, chunk_of, is_a, names_of
 from bayesloom.data.columns import FEW_NUMBERS, Form, Origin, Request
 from bayesloom.data.dataset import Dataset
 from bayesloom.data.encoding import Encoder, checked_weights
+from bayesloom.data.files import Files, is_path
 from bayesloom.data.kinds import choose_variables
 from bayesloom.data.options import Kinds, Reading, kind_option, reading_of
-from bayesloom.data.files import Files, is_path
 from bayesloom.data.source import Source
 from bayesloom.data.streaming import Spool, Store
 from bayesloom.data.survey import survey
@@ -49,10 +49,7 @@ def open_table(
     reading = replace(reading, table=None, kinds={**reading.kinds, **(kinds or {})})
     names = None if columns is None else list(columns)
     wanted = Wanted(reading, variables, names, weights if isinstance(weights, str) else None, absent, unknown)
-    if isinstance(table, Source):
-        source = _reopened(table, wanted)
-    else:
-        source = _opened(table, wanted, whole, empty)
+    source = _reopened(table, wanted) if isinstance(table, Source) else _opened(table, wanted, whole, empty)
     if whole and not isinstance(source, Dataset):
         source = source.subsample(source.rows)
     if not empty and isinstance(source, Dataset) and not source.rows:

@@ -13,7 +13,6 @@ from bayesloom.data.opening import Wanted
 from bayesloom.data.options import Reading, reading_of
 from bayesloom.data.survey import survey
 from bayesloom.data.variable import Variables
-from bayesloom.errors import DataError
 from bayesloom.runtime.settings import check_memory
 
 if TYPE_CHECKING:

@@ -87,10 +87,10 @@ def filled_polars(cells: "pl.Series", gaps: Array, answer: Answer, variable: Var
         return polars_frame({cells.name: answer}).to_series()
     known = cells.filter(~gaps).head(1).to_list()
     new = pl.Series(cells.name, _in_the_manner_of(known, answer, variable, gaps), strict=False)
-    if kind == pl.Enum:
+    if isinstance(kind, pl.Enum):
         kind = pl.Enum(
             pl.concat([kind.categories, new.drop_nulls().cast(pl.String)]).unique(maintain_order=True)
-        )  # type: ignore[attr-defined]
+        )
     elif kind.is_numeric() and not kind.is_float() and not new.cast(kind, strict=False).equals(new):
         kind = pl.Float64()
     return cells.cast(kind).clone().scatter(np.flatnonzero(gaps), new.cast(kind))

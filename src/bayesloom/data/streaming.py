@@ -3,12 +3,14 @@
 import pickle
 import tempfile
 import threading
+import time
 import weakref
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from functools import cached_property, reduce
+from itertools import chain
 from operator import attrgetter
 from typing import IO, Any, NamedTuple
 
@@ -23,6 +25,9 @@ from bayesloom.errors import TooLarge
 from bayesloom.runtime.arrays import Ints, starts_of
 from bayesloom.runtime.progress import progress
 from bayesloom.runtime.settings import check_memory
+from bayesloom.runtime.threads import in_threads
+
+_LIGHT_SECONDS = 0.05
 
 
 class Store(ABC):
@@ -82,12 +87,20 @@ class Spool(Store):
             return pickle.load(self._file)  # only this process can reach the file
 
     def each(self, function: Callable[..., Total], arguments: Iterable[Any] | None = None) -> Iterator[Total]:
-        results = map(function, map(self._load, self._kept), *([] if arguments is None else [arguments]))
-        if self._file is None:
-            yield from results
+        rests = [()] * len(self._kept) if arguments is None else list(zip(arguments))
+
+        def run(index: int) -> Total:
+            return function(self._load(self._kept[index]), *rests[index])
+
+        if len(self._kept) == 1:
+            yield run(0)
             return
         with progress("Passing over the rows", len(self._kept)) as advance:
-            for result in results:
+            began = time.perf_counter()
+            first = run(0)
+            # Threads share out light chunks best; heavy ones share out their own work, and heed Ctrl-C.
+            light = time.perf_counter() - began < _LIGHT_SECONDS
+            for result in chain([first], in_threads(run, range(1, len(self._kept)), None if light else 1)):
                 yield result
                 advance(1)
 
@@ -122,7 +135,7 @@ class Chunked(Source):
     @cached_property
     def census(self) -> _Census:
         sizes, weights, gaps, unseen = zip(*self.store.each(_count_up), strict=True)
-        total = sum(map(Counter, gaps), Counter())
+        total: Counter[str] = sum(map(Counter, gaps), Counter())
         found = {name: total[name] for name in self.variables.names if total[name]}
         return _Census(list(sizes), sum(weights), found, {k: v for part in unseen for k, v in part.items()})
 

@@ -2,10 +2,10 @@
 
 import io
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Generator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
@@ -20,10 +20,10 @@ _ANY_PACKING = 64_000_000
 _LONGEST_QUOTE = 200_000
 
 
-def blocks(source: Path | bytes, size: int) -> Iterator[bytes]:
+def blocks(source: Path | bytes, size: int) -> Generator[bytes, None, None]:
     """About `size` bytes at a time, cut between rows."""
     with ExitStack() as stack:
-        raw = stack.enter_context(io.BytesIO(source) if isinstance(source, bytes) else source.open("rb"))
+        raw: Any = stack.enter_context(io.BytesIO(source) if isinstance(source, bytes) else source.open("rb"))
         file = stack.enter_context(_unpacked(raw, "" if isinstance(source, bytes) else source.suffix.lower()))
         start = file.read(1 << 16)
         if b"\0" in start or (b"\r" in start and b"\n" not in start):

@@ -82,7 +82,8 @@ def _write_columnar(frames: Iterator["pl.DataFrame"], path: Path) -> None:
     def hand_over(frame: Any) -> None:
         while not writing.done():
             with suppress(Full):
-                return waiting.put(frame, timeout=0.05)
+                waiting.put(frame, timeout=0.05)
+                return
 
     with ThreadPoolExecutor(1) as pool:
         writing = pool.submit(sink, path)

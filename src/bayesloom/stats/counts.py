@@ -59,12 +59,14 @@ def _count_chunk(families: _Families, data: Dataset) -> Floats:
     counts = np.zeros(families.offsets[-1])
     weights = np.empty(0) if data.weights is None else data.weights
     number = len(families.starts) - 1
+
+    def count_part(rows: tuple[int, int], group: tuple[int, int]) -> None:
+        _count_rows(data.codes, weights, families, counts, *group, *rows)
+
     # Threads take whole families, so each table is summed in row order however many there are.
     for start, stop in spans(data.rows, _CELLS_PER_CALL):
         groups = spans(number, max(1, _CELLS_PER_CALL // 4 // (stop - start)))
-        for_each(
-            lambda group: _count_rows(data.codes, weights, families, counts, *group, start, stop), groups
-        )  # noqa: B023
+        for_each(partial(count_part, (start, stop)), groups)
     return counts
 
 
