@@ -10,7 +10,8 @@ import numpy as np
 
 import bayesloom as bl
 from bayesloom.pictures.cards import percentage
-from benchmarks.harness import CORPUS, case, duration, timed
+from benchmarks.cases.exact import path_of
+from benchmarks.harness import case, duration, timed
 from tests.workbench.driving import Workbench, browsing, serving
 
 # Resolves once the frame that shows the answer has been laid out and painted.
@@ -23,10 +24,6 @@ CLICK = """(row) => new Promise((resolve) => {
     watcher.observe(row, { attributeFilter: ["aria-pressed"] });
     row.click();
 })"""
-
-
-def path_of(name):
-    return CORPUS / "networks" / f"{name}.bif.gz"
 
 
 def leaves_of(net):

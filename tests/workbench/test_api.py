@@ -12,7 +12,7 @@ from bayesloom.workbench import limits
 from bayesloom.workbench.app import create_app
 from bayesloom.workbench.shelf import Missing, Shelf
 from bayesloom.workbench.work import Job
-from tests.support import enumerated
+from tests.support import enumerated, random_network
 
 FISH = bl.example("fish")
 
@@ -151,9 +151,15 @@ def test_sizes_past_the_limits_are_refused(client, monkeypatch):
     assert "up to 10 cells" in client.post("/api/batch", json={"rows": [{}]}).json()["error"]
 
 
-def test_a_query_past_the_limit_of_cost_is_refused(client, monkeypatch):
-    monkeypatch.setattr(bl.settings, "operation_limit", 1)
-    assert client.post("/api/query", json={}).status_code == 413
+def test_a_query_past_the_limit_of_cost_is_refused(monkeypatch):
+    monkeypatch.setattr(bl.settings, "operation_limit", 100)
+    client = TestClient(create_app(random_network(0, nodes=60)), "http://localhost")
+    response = client.post("/api/query", json={"targets": [f"V{number}" for number in range(60)]})
+    assert response.status_code == 413 and "100 operations" in response.json()["error"]
+
+
+def test_a_body_that_is_not_marked_as_json_is_told_so(client):
+    assert "Content-Type" in client.post("/api/query", content="{}").json()["error"]
 
 
 @pytest.mark.parametrize("kind", ["json", "bif", "xmlbif", "net", "xdsl", "dne", "dsc"])

@@ -28,13 +28,14 @@ def draw(
     *,
     bars: bool = True,
     layout: str = "auto",
-    strengths: Mapping[tuple[str, str], float] | None = None,
+    strengths: Any = None,
 ) -> Picture:
     """A picture of a network, a factor graph or a bare graph, with `beliefs` or else the prior ones.
 
     Without `bars` only names are shown, and no query is run. The "auto" layout keeps the positions that
     came with the model, if every node has one, and is otherwise "layered". `strengths` maps arcs to
-    numbers that set their widths. A dashed arc is one whose direction the data could not tell.
+    numbers that set their widths, or is the result of `bootstrap`.
+    A dashed arc is one whose direction the data could not tell.
 
     >>> fish = bl.example("fish")
     >>> bl.draw(fish, bl.query(fish, {"FishAbundance": "High"})).save("fish.svg")
@@ -103,11 +104,11 @@ def _mark(beliefs: Beliefs | None, name: str) -> str:
     return ""
 
 
-def _widths(
-    arcs: Sequence[tuple[str, str]], strengths: Mapping[tuple[str, str], float] | None
-) -> list[float]:
+def _widths(arcs: Sequence[tuple[str, str]], strengths: Any) -> list[float]:
     if strengths is None:
         return [1.2] * len(arcs)
+    if not isinstance(strengths, Mapping):
+        strengths = {arc: strengths.strength(*arc) for arc in arcs}
     sizes = np.abs([strengths.get(arc, strengths.get(arc[::-1], 0)) for arc in arcs])
     if not np.isfinite(sizes).all():
         raise OptionError("The strength of an arc must be a finite number.")

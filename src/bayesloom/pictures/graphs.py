@@ -81,8 +81,7 @@ def plot_strengths(strengths: Strengths, threshold: float = 0.5, *, ax: "Axes | 
     >>> strengths = bl.bootstrap(bl.sample(bl.example("back_pain"), 2000), 5)
     >>> bl.plot_strengths(strengths).figure.savefig("strengths.png")
     """
-    dag = strengths.averaged(threshold)
-    return draw(dag, strengths={arc: strengths.strength(*arc) for arc in dag.arcs}).plot(ax)
+    return draw(strengths.averaged(threshold), strengths=strengths).plot(ax)
 
 
 def plot_comparison(learned: Graph, truth: Graph, *, ax: "Axes | None" = None) -> Axes:

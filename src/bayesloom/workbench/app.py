@@ -61,6 +61,8 @@ async def _refuse(request: Request, error: Exception) -> Response:
     match error:
         case HTTPException():
             return refusal(error.status_code, error.detail)
+        case RequestValidationError() if isinstance(error.body, bytes):
+            return refusal(415, "The body must be JSON, sent with 'Content-Type: application/json'.")
         case RequestValidationError():
             first = error.errors()[0]
             return refusal(422, f"{'.'.join(map(str, first['loc']))}: {first['msg']}.")

@@ -83,10 +83,6 @@ def computed(
     return on_a_worker
 
 
-class _Cancelled(BaseException):
-    """Like Ctrl-C, it passes through handlers of ordinary errors."""
-
-
 class Job:
     """Long work on a thread of its own. `attachment` is a file that it leaves, if any."""
 
@@ -113,8 +109,8 @@ class Job:
     def _run(self, work: Callable[[], dict[str, Any]]) -> None:
         try:
             self._outcome = {"state": "done", "result": _answer(work, self._watch)}
-        except _Cancelled:
-            pass
+        except KeyboardInterrupt:
+            self.cancelled = True
         except BayesloomError as error:
             self._outcome = {"state": "failed", "error": str(error)}
         except Exception:
@@ -130,7 +126,7 @@ class Job:
 
         def advance(amount: float) -> None:
             if self.cancelled:
-                raise _Cancelled
+                raise KeyboardInterrupt  # the library stops cleanly on this, as it must for Ctrl-C
             progress["done"] += float(amount)  # type: ignore[operator]
 
         advance(0)

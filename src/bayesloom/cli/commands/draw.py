@@ -17,6 +17,7 @@ from bayesloom.cli.arguments import (
     open_network,
     parse_evidence,
 )
+from bayesloom.cli.terminal import quick_start
 
 
 def draw(
@@ -38,7 +39,10 @@ def draw(
     """Draw a model with its beliefs."""
     net = open_network(model, causal)
     observed, held = gather_evidence(net, evidence, findings=findings), parse_evidence(net, do)
-    beliefs = bl.query(net, observed, do=held, method="auto", seed=seed) if bars or observed or held else None
+    beliefs = None
+    if bars or observed or held:
+        with quick_start(net):
+            beliefs = bl.query(net, observed, do=held, method="auto", seed=seed)
     picture = bl.draw(net, beliefs, bars=bars, layout=layout)
     if output is None:
         print(picture.svg.encode("ascii", "xmlcharrefreplace").decode(), end="")
