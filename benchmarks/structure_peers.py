@@ -16,6 +16,7 @@ from bayesloom.inference.sampling.forward import forward_sample
 from benchmarks.harness import CORPUS, ROOT, rscript, run_json, timed
 
 LIMIT = float(os.environ.get("PEER_LIMIT", 300))
+START = 10  # seconds more, for a peer to start and read the table
 KEPT = ROOT / "build" / "peer-graphs"
 BNLEARN = {
     "hc": "hc(d)",
@@ -51,31 +52,34 @@ def run_peer(peer: str, frame: pd.DataFrame, limit: float = LIMIT) -> Run | None
         path = Path(folder) / "table.csv"
         frame.to_csv(path, index=False)
         if library == "bnlearn":
-            result = rscript(_BNLEARN.format(path=json.dumps(str(path)), call=BNLEARN[method]), limit)
+            result = rscript(_BNLEARN.format(path=json.dumps(str(path)), call=BNLEARN[method]), limit + START)
         else:
-            result = run_json([sys.executable, "-m", __spec__.name, method, str(path)], limit)
+            result = run_json([sys.executable, "-m", __spec__.name, method, str(path)], limit + START)
     return result and Run(*result)
 
 
 def kept_run(peer: str, frame: pd.DataFrame) -> Run | None:
     """`run_peer`, remembered under build/ for tables that need the graph and not the time."""
     checksum = zlib.crc32(pd.util.hash_pandas_object(frame).to_numpy().tobytes())
-    path = KEPT / f"{peer.replace(' ', '-')}-{checksum:08x}-{LIMIT:g}.json"
-    if not path.exists():
+    path = KEPT / f"{peer.replace(' ', '-')}-{checksum:08x}.json"
+    if not path.exists() and (run := run_peer(peer, frame)):
         KEPT.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps(run_peer(peer, frame)))
-    result = json.loads(path.read_text())
-    return result and Run(*result)
+        path.write_text(json.dumps(run))
+    return Run(*json.loads(path.read_text())) if path.exists() else None
 
 
 # Short runs are repeated, and the best time counts.
-_BNLEARN = r"""
+_BNLEARN = (
+    r"""
 d <- read.csv({path}, stringsAsFactors = TRUE, check.names = FALSE); times <- c()
 while (sum(times) < 0.3) {{
   t <- Sys.time(); g <- {call}; times <- c(times, as.numeric(Sys.time() - t, units = "secs"))
 }}
 cat("[", min(times), ", [", paste(sprintf('["%s", "%s"]', g$arcs[, 1], g$arcs[, 2]), collapse = ","), "]]")
-""".replace("\n", ";").replace("{;", "{").strip(";")
+""".replace("\n", ";")
+    .replace("{;", "{")
+    .strip(";")
+)
 
 
 def _pyagrum(method: str, path: str) -> Run:

@@ -4,6 +4,8 @@ import heapq
 from collections.abc import Callable, Iterable
 from typing import Any, Generic, TypeVar
 
+from bayesloom.graph.separation import reachable
+
 Node = TypeVar("Node", int, str)
 
 
@@ -20,6 +22,18 @@ class Pattern(Generic[Node]):
             self.join(a, b)
         for parent, child in arcs:
             self.direct(parent, child)
+
+    def copy(self) -> "Pattern[Node]":
+        other = Pattern[Node]((), (), ())
+        other.parents, other.children, other.neighbours = (
+            {node: set(linked) for node, linked in links.items()}
+            for links in (self.parents, self.children, self.neighbours)
+        )
+        return other
+
+    def component(self, node: Node) -> set[Node]:
+        """The nodes that edges join to this one, and itself."""
+        return {node, *reachable(self.neighbours, [node])}  # type: ignore[arg-type, list-item]
 
     def adjacent(self, a: Node, b: Node) -> bool:
         return b in self.neighbours[a] or b in self.parents[a] or b in self.children[a]
@@ -39,12 +53,16 @@ class Pattern(Generic[Node]):
         self.parents[child].add(parent)
         self.children[parent].add(child)
 
-    def reaches(self, start: Node, goal: Node, undirected: bool = False, avoiding: Iterable[Node] = ()) -> bool:
+    def reaches(
+        self, start: Node, goal: Node, undirected: bool = False, avoiding: Iterable[Node] = ()
+    ) -> bool:
         """Whether a path follows arcs forward, and optionally edges, from `start` to `goal`."""
         seen, waiting = {start, *avoiding}, [start]
         while waiting and goal not in seen:
             node = waiting.pop()
-            found = (self.children[node] | self.neighbours[node] if undirected else self.children[node]) - seen
+            found = (
+                self.children[node] | self.neighbours[node] if undirected else self.children[node]
+            ) - seen
             seen |= found
             waiting += found
         return goal in seen

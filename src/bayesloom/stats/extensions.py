@@ -7,7 +7,7 @@ count with a further state is one more AND and a popcount, 512 rows to an instru
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -318,7 +318,7 @@ def _complete(sizes: Ints, added: Ints, weight: float, table: Floats) -> None:
 
 
 @kernel
-def _popcount(word: np.uint64) -> np.int64:
+def _popcount(word: np.uint64) -> Any:
     """LLVM knows this idiom, and emits the processor's own instruction for it."""
     word = word - ((word >> np.uint64(1)) & np.uint64(0x5555555555555555))
     word = (word & np.uint64(0x3333333333333333)) + ((word >> np.uint64(2)) & np.uint64(0x3333333333333333))

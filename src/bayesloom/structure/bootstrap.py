@@ -98,8 +98,7 @@ def bootstrap(table: Any, replicates: int = 100, **options: Any) -> Strengths:
         strategy = replace(strategy, time_limit=strategy.time_limit / replicates)
     arcs, edges = Counter[Arc](), Counter[Arc]()
     with progress("Resampling", replicates) as advance:
-        for index in range(replicates):
-            dag, report = _replicate(strategy, start, index, source)
+        for dag, report in source.spread(partial(_replicate, strategy, start), range(replicates)):
             undirected = set(map(tuple, report["undirected"]))
             arcs.update(arc for arc in dag.arcs if arc not in undirected)
             edges.update((min(arc), max(arc)) for arc in undirected)
@@ -107,7 +106,7 @@ def bootstrap(table: Any, replicates: int = 100, **options: Any) -> Strengths:
     return Strengths(source.variables.names, replicates, arcs, edges, strategy.knowledge.max_parents)
 
 
-def _replicate(strategy: Strategy, start: DAG | None, index: int, source: Source) -> Found:
+def _replicate(strategy: Strategy, start: DAG | None, source: Source, index: int) -> Found:
     resample = partial(_resampled, (strategy.seed, index), isinstance(source, Dataset))
     return find_structure(source.mapped(resample, source.variables), strategy, start)
 

@@ -42,7 +42,9 @@ def settle(net: BayesNet, *arcs: Sequence[str]) -> BayesNet:
     wrong = [(a, b) for a, b in net.dag.arcs if a not in parents[b]]
     while wrong:  # between equivalent graphs, some differing arc is always covered (Chickering 1995)
         a, b = next((a, b) for a, b in wrong if {a, *nodes[a].all_parents} == set(nodes[b].all_parents))
-        turned = _reversed_tables(nodes[a], nodes[b]) if nodes[a].states else _reversed_lines(nodes[a], nodes[b])
+        turned = (
+            _reversed_tables(nodes[a], nodes[b]) if nodes[a].states else _reversed_lines(nodes[a], nodes[b])
+        )
         nodes |= {node.name: node.within(net.variables) for node in turned}
         wrong.remove((a, b))
     settled = net.with_nodes(*(node for name, node in nodes.items() if node is not net[name]))

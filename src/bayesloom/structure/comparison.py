@@ -34,7 +34,9 @@ def compare_structures(learned: Graph, truth: Graph) -> Comparison:
     classes = _class_of(learned), _class_of(truth)
     if unshared := sorted(classes[0].nodes ^ classes[1].nodes):
         raise ModelError(f"The graphs must have the same nodes, and only one has {listing(unshared)}.")
-    found, true = ({frozenset(x): (x, x in graph.arcs) for x in graph.arcs | graph.edges} for graph in classes)
+    found, true = (
+        {frozenset(x): (x, x in graph.arcs) for x in graph.arcs | graph.edges} for graph in classes
+    )
     missing = sorted(true[pair][0] for pair in true.keys() - found.keys())
     extra = sorted(found[pair][0] for pair in found.keys() - true.keys())
     turned = sorted(true[pair][0] for pair in true.keys() & found.keys() if true[pair] != found[pair])

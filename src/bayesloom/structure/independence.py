@@ -15,7 +15,7 @@ from bayesloom.structure.scores.discrete import DiscreteScorer
 TESTS = ("auto", "g2", "chi2", "fisher-z", "mixed")
 
 
-class Tester:
+class IndependenceTest:
     """A test of independence at level `alpha`. Variables are numbered in order of name."""
 
     def __init__(self, source: Source, name: str, alpha: float) -> None:
@@ -25,7 +25,7 @@ class Tester:
         if unfit := {"g2": continuous, "chi2": continuous, "fisher-z": discrete}.get(name):
             kind = "continuous" if name == "fisher-z" else "discrete"
             raise OptionError(f"The test {name!r} is for {kind} columns, not {listing(unfit)}. Use 'mixed'.")
-        self.name, self.log_alpha = name, math.log(alpha)
+        self.name, self.alpha, self.log_alpha = name, alpha, math.log(alpha)
         self.likelihood = scorer_for(source, "loglik")
         self.sizes = self.likelihood.sizes
 

@@ -68,7 +68,9 @@ class Knowledge:
         for index, names in enumerate(self.tiers, 1):
             for name in names:
                 if tier.setdefault(name, index) != index:
-                    raise OptionError(f"{name!r} is in tiers {tier[name]} and {index}; it can be in only one.")
+                    raise OptionError(
+                        f"{name!r} is in tiers {tier[name]} and {index}; it can be in only one."
+                    )
         forbidden = set(map(tuple, self.forbidden))
         for parent, child in self.required:
             if (parent, child) in forbidden:

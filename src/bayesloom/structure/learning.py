@@ -123,6 +123,4 @@ def _discretised(source: Source, kinds: Mapping[str, Any]) -> Source:
         return source
     from bayesloom.stats.binning import binned, default_edges
 
-    result = binned(source, {name: edges for name, edges in default_edges(source).items() if name not in kinds})
-    vars(result)["left_out"] = source.left_out
-    return result
+    return binned(source, {name: edges for name, edges in default_edges(source).items() if name not in kinds})

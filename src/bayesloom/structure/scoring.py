@@ -18,7 +18,7 @@ def score(
     score: str = "bic",
     *,
     equivalent_sample_size: float = 1.0,
-    arc_probability: float = 0.5,
+    arc_probability: float | None = None,
     **reading: Any,
 ) -> float:
     """How well a graph explains a complete table, in nats; higher is better.
@@ -28,7 +28,7 @@ def score(
     `arc_probability` adds the prior log odds of each arc. A network brings its states and bin edges.
 
     >>> round(bl.score(bl.DAG(["Weather", "Dinner"], [("Weather", "Dinner")]), bl.example("dinner")), 3)
-    -22.557
+    -22.783
     """
     if isinstance(dag, BayesNet):
         source, dag = open_table(table, dag.variables, **reading), dag.dag

@@ -3,17 +3,19 @@
 import importlib
 import math
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from bayesloom.data.opening import open_table
 from bayesloom.data.source import Source
 from bayesloom.errors import CycleError, OptionError, check_choice, listing
 from bayesloom.graph.dag import DAG
 from bayesloom.runtime.arrays import Flags
 from bayesloom.runtime.settings import check_memory
-from bayesloom.structure.independence import TESTS, Tester
+from bayesloom.structure.independence import TESTS, IndependenceTest
 from bayesloom.structure.knowledge import Constraints, Knowledge, arc_matrix, check_kinds, constraints_of
 from bayesloom.structure.problem import Problem, equivalence_class, pairs, parent_sets
 from bayesloom.structure.scores.choice import SCORES, scorer_for
@@ -21,7 +23,7 @@ from bayesloom.structure.scores.scorer import Scorer
 from bayesloom.structure.scoring import check_tables
 
 SEARCHES = {  # each method's file and function
-    "auto": ("order", "order_search"),
+    "auto": ("automatic", "automatic_search"),
     "order": ("order", "order_search"),
     "hc": ("hill_climbing", "hill_climbing"),
     "tabu": ("hill_climbing", "tabu_search"),
@@ -71,31 +73,49 @@ def search(source: Source, strategy: Strategy, start: DAG | None = None) -> Foun
     deadline = time.perf_counter() + (math.inf if strategy.time_limit is None else strategy.time_limit)
     n = len(source.variables)
     check_memory(BYTES_PER_PAIR * n * n, f"A search over {n:,} variables", "Learn from fewer columns.")
-    score, arc_probability = strategy.score, strategy.arc_probability or 0.5
-    scorer = scorer_for(source, score, strategy.equivalent_sample_size, arc_probability)
+    scorer = scorer_for(source, strategy.score, strategy.equivalent_sample_size, strategy.arc_probability)
     constraints = constraints_of(strategy.knowledge, scorer.names, scorer.sizes, scorer.constant)
     first = _starting_arcs(source, scorer, constraints, start)
-    facts: dict[str, Any] = {}
-
-    def tester() -> Tester:
-        made = Tester(source, strategy.test, strategy.alpha)
-        facts.update(test=made.name, alpha=strategy.alpha)
-        return made
-
-    problem = Problem(scorer, constraints, first, int(strategy.seed), deadline, tester, facts)
-    file, function = SEARCHES[strategy.method]
-    run = getattr(importlib.import_module(f"bayesloom.structure.searches.{file}"), function)
-    arcs = run(problem)
+    problem = Problem(
+        scorer, constraints, first, int(strategy.seed), deadline, partial(_test, source, strategy)
+    )
+    arcs = _run(strategy, source, problem)
     names, parents = scorer.names, parent_sets(arcs)
     edges = equivalence_class(parents, constraints).neighbours
     report = {
         "search": strategy.method,
-        "score": score,
+        "score": scorer.score.name,
+        "arc_probability": scorer.score.arc_probability,
         "score_value": scorer.of(arcs),
         **problem.facts,
         "undirected": [(names[a], names[b]) for a, b in pairs(arcs) if a in edges[b]],
     }
     return Found(DAG(source.variables.names, [(names[a], names[b]) for a, b in pairs(arcs)]), report)
+
+
+def _test(source: Source, strategy: Strategy) -> IndependenceTest:
+    return IndependenceTest(source, strategy.test, strategy.alpha)
+
+
+def _run(strategy: Strategy, source: Source, problem: Problem) -> Flags:
+    """Search without the constant columns, so that they do not even shift the random choices."""
+    file, function = SEARCHES[strategy.method]
+    run = getattr(importlib.import_module(f"bayesloom.structure.searches.{file}"), function)
+    allowed, required, most_parents = problem.constraints
+    kept = np.flatnonzero(~problem.scorer.constant | required.any(axis=0) | required.any(axis=1))
+    if len(kept) in (0, len(allowed)):
+        return run(problem)
+    source, square = open_table(source, columns=[problem.scorer.names[x] for x in kept]), np.ix_(kept, kept)
+    smaller = replace(
+        problem,
+        scorer=scorer_for(source, strategy.score, strategy.equivalent_sample_size, strategy.arc_probability),
+        constraints=Constraints(allowed[square], required[square], most_parents),
+        start=problem.start[square],
+        make_test=partial(_test, source, strategy),
+    )
+    arcs = np.zeros_like(allowed)
+    arcs[square] = run(smaller)
+    return arcs
 
 
 def _starting_arcs(source: Source, scorer: Scorer, constraints: Constraints, start: DAG | None) -> Flags:
@@ -115,6 +135,8 @@ def _starting_arcs(source: Source, scorer: Scorer, constraints: Constraints, sta
     except CycleError as error:
         raise CycleError(f"The starting graph and the required arcs disagree. {error}") from None
     if crowded := [name for name in dag if len(dag.parents(name)) > constraints.most_parents]:
-        raise OptionError(f"The starting graph gives {listing(crowded)} more parents than max_parents allows.")
+        raise OptionError(
+            f"The starting graph gives {listing(crowded)} more parents than max_parents allows."
+        )
     check_tables(source, dag)
     return arcs

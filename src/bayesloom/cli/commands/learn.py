@@ -24,7 +24,8 @@ def learn(
         str, Option(metavar="NAME", help="auto, bic, mdl, aic, loglik, k2, bdeu, bds, qnml or bge.")
     ] = "auto",
     knowledge: Annotated[
-        Path | None, Option(metavar="FILE", help="TOML with any of required, forbidden, tiers and max_parents.")
+        Path | None,
+        Option(metavar="FILE", help="TOML with any of required, forbidden, tiers and max_parents."),
     ] = None,
     max_parents: Annotated[int | None, Option(min=0, help="The most parents that a node may have.")] = None,
     start: Annotated[Path | None, Option(metavar="MODEL", help="A graph to search from.")] = None,

@@ -7,19 +7,20 @@ from bayesloom.errors import DataError, OptionError, check_choice, listing
 from bayesloom.structure.scores.discrete import FORMULAS, DiscreteScorer
 from bayesloom.structure.scores.gaussian import GaussianScorer
 from bayesloom.structure.scores.mixed import MixedScorer
-from bayesloom.structure.scores.scorer import Scorer
+from bayesloom.structure.scores.scorer import Score, Scorer
 
 SCORES = ("auto", "bic", "mdl", "aic", "loglik", *FORMULAS, "bge")
+EXPECTED_LINKS = 2  # of each variable, under the prior of "auto"
 
 
 def scorer_for(
-    source: Source, name: str, equivalent_sample_size: float = 1.0, arc_probability: float = 0.5
+    source: Source, name: str, equivalent_sample_size: float = 1.0, arc_probability: float | None = None
 ) -> Scorer:
     """The score of this name, with a prior under which each arc is present with `arc_probability`."""
     check_choice("score", name, SCORES)
     if not isinstance(equivalent_sample_size, int | float) or not 0 < equivalent_sample_size < math.inf:
         raise OptionError(f"equivalent_sample_size must be a number above 0, not {equivalent_sample_size!r}.")
-    if not isinstance(arc_probability, float) or not 0 < arc_probability < 1:
+    if arc_probability is not None and not (isinstance(arc_probability, float) and 0 < arc_probability < 1):
         raise OptionError(f"arc_probability must be a number between 0 and 1, not {arc_probability!r}.")
     if source.gaps:
         raise DataError(f"Scores need complete rows, and there are gaps in {listing(source.gaps)}.")
@@ -33,8 +34,12 @@ def scorer_for(
     if name == "bge" and discrete:
         raise OptionError(f"The score 'bge' is for continuous columns, not {listing(discrete)}. Use 'bic'.")
     bic = max(math.log(source.total_weight), 0) / 2
-    parameter_penalty = {"auto": bic, "bic": bic, "mdl": bic, "aic": 1.0}.get(name, 0.0)
-    arc_penalty = math.log((1 - arc_probability) / arc_probability)
-    if not continuous:
-        return DiscreteScorer(source, name, parameter_penalty, float(equivalent_sample_size), arc_penalty)
-    return (MixedScorer if discrete else GaussianScorer)(source, name, parameter_penalty, arc_penalty)
+    if automatic := name == "auto":
+        varying = int((source.variables.cardinalities != 1).sum())
+        arc_probability = arc_probability or EXPECTED_LINKS / max(varying, 2 * EXPECTED_LINKS)
+        name = "bic" if continuous else "qnml"
+    penalty = {"bic": bic, "mdl": bic, "aic": 1.0}.get(name, 0.0)
+    score = Score(name, penalty, float(equivalent_sample_size), arc_probability or 0.5)
+    if continuous:
+        return MixedScorer(source, score) if discrete else GaussianScorer(source, score)
+    return DiscreteScorer(source, score, least_penalty=bic if automatic else penalty)

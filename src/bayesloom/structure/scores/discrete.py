@@ -10,7 +10,7 @@ from bayesloom.data.source import Source
 from bayesloom.runtime.arrays import Flags, Floats, Ints
 from bayesloom.runtime.kernel import kernel
 from bayesloom.stats.extensions import ExtensionCounter, Families
-from bayesloom.structure.scores.scorer import Scorer
+from bayesloom.structure.scores.scorer import Score, Scorer
 
 LIKELIHOOD, QNML, K2, BDEU, BDS = range(5)
 FORMULAS = {"qnml": QNML, "k2": K2, "bdeu": BDEU, "bds": BDS}
@@ -19,7 +19,7 @@ MOST_CELLS_IN_ALL = 1 << 24  # in the tables of one family with each other varia
 
 
 class Rule(NamedTuple):
-    """A score for kernels. `n_log_n` is a look-up table for small whole counts."""
+    """A score for kernels. `n_log_n` and `regrets` are look-up tables, by count and by number of cells."""
 
     formula: int
     parameter_penalty: float
@@ -27,6 +27,7 @@ class Rule(NamedTuple):
     prior: float
     total: float
     n_log_n: Floats
+    regrets: Floats
 
 
 @cache
@@ -36,23 +37,22 @@ def _n_log_n() -> Floats:
 
 
 class DiscreteScorer(Scorer):
-    """The log-likelihood less `parameter_penalty` for each parameter, or the score called `name`."""
+    """Scores discrete families. A candidate is ruled out if its table would be too large to hold, or if even
+    a perfect fit could not pay `least_penalty` for each of its parameters."""
 
-    def __init__(
-        self, source: Source, name: str, parameter_penalty: float, prior: float, arc_penalty: float
-    ) -> None:
-        super().__init__(source, arc_penalty)
+    def __init__(self, source: Source, score: Score, least_penalty: float) -> None:
+        super().__init__(source, score)
         self.counter = ExtensionCounter(source, self.names)
-        formula = FORMULAS.get(name, LIKELIHOOD)
-        self.rule = Rule(formula, parameter_penalty, arc_penalty, prior, self.total, _n_log_n())
-        self.most_cells = np.full(
-            len(self.names), float(min(MOST_CELLS, MOST_CELLS_IN_ALL // len(self.names)))
-        )
-        if parameter_penalty > 0 and arc_penalty >= 0:
-            # No likelihood could pay for a larger table, so that family is worse than one without parents.
+        formula = FORMULAS.get(score.name, LIKELIHOOD)
+        penalties = score.parameter_penalty, self.arc_penalty
+        regrets = _exact_regrets(self.total) if formula == QNML else np.zeros(2)
+        self.rule = Rule(formula, *penalties, score.equivalent_sample_size, self.total, _n_log_n(), regrets)
+        n = len(self.names)
+        self.most_cells = np.full(n, float(min(MOST_CELLS, MOST_CELLS_IN_ALL // n)))
+        if least_penalty > 0 and self.arc_penalty >= 0:
             states = np.maximum(self.sizes, 2)
-            affordable = self.total * np.log(states) / (parameter_penalty * (states - 1)) + 1
-            self.most_cells = np.minimum(self.most_cells, affordable * states)
+            combinations = self.total * np.log(states) / (least_penalty * (states - 1)) + 1
+            self.most_cells = np.minimum(self.most_cells, combinations * states)
 
     def fill(self, families: Families, scores: Floats) -> None:
         def consume(rows: slice, some: Families, tables: Floats) -> None:
@@ -93,7 +93,7 @@ def _score_tables(rule: Rule, sizes: Ints, families: Families, tables: Floats, s
                             for state in range(size):
                                 count += tables[own + (outer * size + state) * inner + cell]
                             smaller[outer * inner + cell] = count
-                    local = _local(rule, smaller, np.int64(0), cells // size, states)
+                    local = _local(rule, smaller, np.int64(0), cells // size, states)  # type: ignore[arg-type]
                     scores[index, variable] = local - penalty + rule.arc_penalty
             elif families.candidates[index, variable]:
                 local = _local(rule, tables, start, cells * size, states)
@@ -122,7 +122,7 @@ def _local(rule: Rule, counts: Floats, start: int, cells: int, states: int) -> f
             table[np.uint64(whole)] if whole == total and whole < len(table) else total * math.log(total)
         )
     if rule.formula == QNML:
-        return joint - margin - _regret(rule.total, cells) + _regret(rule.total, combinations)
+        return joint - margin - _regret(rule, cells) + _regret(rule, combinations)
     return joint - margin - rule.parameter_penalty * (cells - combinations)
 
 
@@ -151,12 +151,31 @@ def _dirichlet(formula: int, prior: float, counts: Floats, states: int) -> float
 
 
 @kernel
-def _regret(total: float, cells: int) -> float:
-    """The multinomial's minimax regret, by the approximation of Szpankowski and Weinberger (2012)."""
-    if cells == 1:
-        return 0.0
-    ratio = cells / total
-    root = 0.5 + 0.5 * math.sqrt(1 + 4 / ratio)
-    return total * (math.log(ratio) + (ratio + 2) * math.log(root) - 1 / root) - 0.5 * math.log(
-        root + 2 / ratio
+def _regret(rule: Rule, cells: int) -> float:
+    """The multinomial's minimax regret: exact where that is known, else the lesser of the expansions for
+    many rows (Szpankowski 2001) and for many cells (Szpankowski and Weinberger 2012)."""
+    if cells < len(rule.regrets):
+        return rule.regrets[cells]
+    rows, half = rule.total, cells / 2
+    gammas = cells * math.exp(math.lgamma(half) - math.lgamma(half - 0.5)) / 3
+    many_rows = (half - 0.5) * math.log(rows / 2) + math.log(math.pi) / 2 - math.lgamma(half)
+    many_rows += (
+        gammas * math.sqrt(2 / rows) + ((3 + cells * (cells - 2.0) * (2 * cells + 1)) / 36 - gammas**2) / rows
     )
+    ratio = cells / rows
+    root = 0.5 + 0.5 * math.sqrt(1 + 4 / ratio)
+    many_cells = (
+        rows * (math.log(ratio) + (ratio + 2) * math.log(root) - 1 / root) - math.log(root + 2 / ratio) / 2
+    )
+    return min(many_rows, many_cells)
+
+
+def _exact_regrets(total: float) -> Floats:
+    """Regrets of 0 to 100 cells for up to 1,000 rows, by the recurrence of Kontkanen and Myllymäki (2007)."""
+    rows = round(total)
+    if rows != total or rows > 1000:
+        return np.zeros(2)
+    sums = [1.0, 1.0, 1 + np.cumprod(np.arange(rows, 0, -1) / rows).sum()]
+    for cells in range(3, 101):
+        sums.append(sums[-1] + rows / (cells - 2) * sums[-2])
+    return np.log(sums)

@@ -11,7 +11,7 @@ from bayesloom.runtime.kernel import kernel
 from bayesloom.runtime.threads import for_each, spans
 from bayesloom.stats.extensions import Families
 from bayesloom.stats.moments import moments
-from bayesloom.structure.scores.scorer import Scorer
+from bayesloom.structure.scores.scorer import Score, Scorer
 
 LEAST_VARIANCE = 1e-11  # of a column's own: below this a relation counts as exact, so scores stay finite
 BGE_SCALE = 0.5  # of the prior's precision matrix, for one imaginary row and n + 2 degrees of freedom
@@ -39,9 +39,9 @@ class Groups(NamedTuple):
 class GaussianScorer(Scorer):
     """Scores continuous families, after one pass over the rows."""
 
-    def __init__(self, source: Source, name: str, parameter_penalty: float, arc_penalty: float) -> None:
-        super().__init__(source, arc_penalty)
-        self.rule = Rule(name == "bge", parameter_penalty, arc_penalty)
+    def __init__(self, source: Source, score: Score) -> None:
+        super().__init__(source, score)
+        self.rule = Rule(score.name == "bge", score.parameter_penalty, self.arc_penalty)
         continuous = self.sizes == 0
         self.continuous = [name for name, flag in zip(self.names, continuous, strict=True) if flag]
         (whole,) = moments(source, [((), self.continuous)])

@@ -14,6 +14,7 @@ from bayesloom.stats.extensions import Families
 from bayesloom.stats.moments import moments
 from bayesloom.structure.scores.discrete import DiscreteScorer
 from bayesloom.structure.scores.gaussian import GaussianScorer, Groups, Rule, regress, score_regressions
+from bayesloom.structure.scores.scorer import Score
 
 MOST_GROUPS = 4096  # combinations of a candidate family's discrete parents
 KEPT_NUMBERS = 1 << 23  # in the moments that are remembered, and in the sums that one pass returns
@@ -32,10 +33,10 @@ class MixedScorer(GaussianScorer):
     """A discrete child is scored from counts. A continuous one takes its continuous candidates from the
     moments under its discrete parents, and its discrete candidates from sums split by each of them."""
 
-    def __init__(self, source: Source, name: str, parameter_penalty: float, arc_penalty: float) -> None:
-        super().__init__(source, name, parameter_penalty, arc_penalty)
+    def __init__(self, source: Source, score: Score) -> None:
+        super().__init__(source, score)
         self.source = source
-        self.discrete = DiscreteScorer(source, name, parameter_penalty, 1.0, arc_penalty)
+        self.discrete = DiscreteScorer(source, score, score.parameter_penalty)
         kinds = source.variables.continuous, source.variables.discrete
         lines = np.array([kinds[name in kinds[1]].position(name) for name in self.names])
         self.columns = Columns(
@@ -61,14 +62,9 @@ class MixedScorer(GaussianScorer):
         affordable = families.parents | (groups[:, None] * self.sizes <= self.most_groups)
         splits = families._replace(candidates=families.candidates & discrete & affordable)
         slopes = (families.parents > discrete).sum(axis=1)
+        widths = (slopes + 2) * (slopes + 3) // 2
         # The sums of one family: unsplit, then by each candidate that is not a parent.
-        sizes = (
-            groups
-            * (1 + (splits.candidates > splits.parents) @ self.sizes)
-            * (slopes + 2)
-            * (slopes + 3)
-            // 2
-        )
+        sizes = groups * (1 + (splits.candidates > splits.parents) @ self.sizes) * widths
         numbers = np.cumsum(sizes + groups * len(self.continuous) ** 2) // KEPT_NUMBERS
         starts = np.flatnonzero(np.diff(numbers, prepend=-1, append=-1)).tolist()
         for rows in map(slice, starts, starts[1:]):

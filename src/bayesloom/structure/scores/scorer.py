@@ -1,6 +1,8 @@
 """What a search may ask of a score."""
 
+import math
 from abc import ABC, abstractmethod
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +12,15 @@ from bayesloom.runtime.arrays import Flags, Floats, Ints
 from bayesloom.stats.extensions import Families
 
 
+class Score(NamedTuple):
+    """A score and its settings. Likelihoods pay `parameter_penalty` for each free parameter."""
+
+    name: str
+    parameter_penalty: float
+    equivalent_sample_size: float
+    arc_probability: float
+
+
 class Scorer(ABC):
     """Local scores of the families in one complete table, in nats; higher is better.
 
@@ -17,11 +28,12 @@ class Scorer(ABC):
     A graph is a matrix of flags, `arcs[child, parent]`.
     """
 
-    def __init__(self, source: Source, arc_penalty: float) -> None:
+    def __init__(self, source: Source, score: Score) -> None:
+        self.score = score
         self.names = sorted(source.variables.names)
         self.sizes = np.array([len(source.variables[name].states) for name in self.names], np.int64)
         self.total = source.total_weight
-        self.arc_penalty = arc_penalty
+        self.arc_penalty = math.log((1 - score.arc_probability) / score.arc_probability)
         self.in_memory = isinstance(source, Dataset)  # if not, every batch costs a pass over the rows
         self.tolerance = 1e-10 * self.total + 1e-10  # scores closer than this are tied
         self.constant = self.sizes == 1

@@ -11,8 +11,10 @@ from bayesloom.runtime.progress import Advance, progress
 from bayesloom.runtime.settings import check_memory
 from bayesloom.runtime.threads import spans
 from bayesloom.structure.problem import Problem
+from bayesloom.structure.searches.hill_climbing import hill_climbing
 from bayesloom.structure.searches.order import order_search
 
+FEW = 12  # variables, up to which the search needs no close bound
 MOST_VARIABLES = 28
 MOST_WORK = 1e11  # table cells over all the families that cannot be ruled out: some minutes
 
@@ -26,12 +28,12 @@ class Choices(NamedTuple):
 
 
 def exact_search(problem: Problem) -> Flags:
-    """Prove the order search's graph the best, or find a better one."""
+    """A good graph found beforehand bounds the search, and is the answer if time runs out."""
     n, tolerance = len(problem.start), problem.scorer.tolerance
     if n > MOST_VARIABLES:
         raise TooLarge(f"Exact search takes up to {MOST_VARIABLES} variables, not {n:,}. Use method 'auto'.")
     check_memory(8 << n, f"Exact search over {n} variables", "Use method 'auto'.")
-    arcs = order_search(problem)
+    arcs = order_search(problem) if n > FEW else hill_climbing(problem)
     problem.facts["optimal"] = False
     with progress("Scoring parent sets", n) as advance:
         lists = []
@@ -49,7 +51,7 @@ def exact_search(problem: Problem) -> Flags:
             _extend(choices, best, start, stop, to_beat)
             advance(stop - start)
     problem.facts["optimal"] = True
-    return _traced(choices, best, n) if best[-1] > to_beat else arcs
+    return problem.canonical(_traced(choices, best, n) if best[-1] > to_beat else arcs)
 
 
 def _flags(masks: Ints, n: int) -> Flags:
@@ -73,7 +75,6 @@ def _parent_sets(problem: Problem, child: int, advance: Advance) -> tuple[Ints, 
             candidates = problem.constraints.candidates(children, parents) & ~parents
             candidates &= bits > (some - fixed)[:, None]
             candidates[scorer.ceiling(children, parents) <= best[start:stop]] = False
-            work += states[child] * np.exp(parents @ np.log(states)) @ (candidates @ states)
             if work * n > MOST_WORK:
                 raise TooLarge(
                     f"Exact search cannot rule out enough parent sets of {scorer.names[child]!r}. "
@@ -82,9 +83,10 @@ def _parent_sets(problem: Problem, child: int, advance: Advance) -> tuple[Ints, 
             if problem.out_of_time():
                 return kept[0]
             rows, added = np.nonzero(candidates)
-            larger.append(
-                (some[rows] | bits[added], scorer.toggled(children, parents, candidates)[rows, added])
-            )
+            found = scorer.toggled(children, parents, candidates)[rows, added]
+            larger.append((some[rows] | bits[added], found))
+            cells = states[child] * np.exp(parents @ np.log(states))[rows] * states[added]
+            work += cells[found > -np.inf].sum()
             advance(0)
         new, scores = map(np.concatenate, zip(*larger, strict=True))
         order = np.argsort(new)

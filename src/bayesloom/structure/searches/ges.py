@@ -2,10 +2,12 @@
 
 Each of its operators adds or removes one parent of a family that some graph in the current class has: a
 node's directed parents with a clique of its undirected neighbours. So operators are read off the same
-toggled scores that the other searches use.
+toggled scores that the other searches use. Operators on different undirected components cannot disturb
+each other's gains, so a step takes several of the best at once.
 """
 
-from collections.abc import Iterator
+import heapq
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple, TypeAlias
 
@@ -14,20 +16,22 @@ import numpy as np
 from bayesloom.graph.orientation import Pattern
 from bayesloom.runtime.arrays import Flags
 from bayesloom.runtime.progress import progress
-from bayesloom.structure.problem import Problem, as_matrix, equivalence_class, parent_sets
+from bayesloom.structure.problem import Problem, as_matrix, equivalence_class, parent_sets, topological
 
 MOST_CLIQUES = 512  # of one node's neighbours, smallest first
+NEAR_BEST = 0.5  # a step takes operators that gain at least this share of its best one
 
 Graph: TypeAlias = dict[int, set[int]]  # parents, in topological order
 Family: TypeAlias = tuple[int, frozenset[int]]
+Operator: TypeAlias = tuple[Family, int]  # a family, and the variable that it gains or loses
 
 
 class Scored(NamedTuple):
-    """A family's score, and the gain of each variable whose addition or removal improves it."""
+    """A family's score, and the changes that improve it, as (−gain in units of tolerance, variable), sorted."""
 
     score: float
-    additions: dict[int, float]
-    removals: dict[int, float]
+    additions: list[tuple[int, int]]
+    removals: list[tuple[int, int]]
 
 
 def greedy_equivalence_search(problem: Problem) -> Flags:
@@ -35,7 +39,7 @@ def greedy_equivalence_search(problem: Problem) -> Flags:
     graph, known, adding, idle = parent_sets(problem.start), dict[Family, Scored](), True, 0
     with progress("Searching") as advance:
         while idle < 2 and not problem.out_of_time():
-            if better := _best_neighbour(problem, graph, known, adding):
+            if better := _step(problem, graph, known, adding):
                 graph, idle = better, 0
                 advance(1)
             else:
@@ -43,28 +47,24 @@ def greedy_equivalence_search(problem: Problem) -> Flags:
     return as_matrix(graph)
 
 
-def _best_neighbour(
-    problem: Problem, graph: Graph, known: dict[Family, Scored], adding: bool
-) -> Graph | None:
-    pattern, tolerance = equivalence_class(graph, problem.constraints), problem.scorer.tolerance
+def _step(problem: Problem, graph: Graph, known: dict[Family, Scored], adding: bool) -> Graph | None:
+    pattern = equivalence_class(graph, problem.constraints)
     families = [family for child in range(len(graph)) for family in _families(pattern, child)]
     _score(problem, families + _families_of(graph), known)
-    operators = [
-        (gain, other, family)
-        for family in families
-        for other, gain in (known[family].additions if adding else known[family].removals).items()
-        if not (adding and pattern.adjacent(other, family[0]))
-    ]
-    operators.sort(key=lambda operator: -round(operator[0] / (16 * tolerance)))
-    for _, other, family in operators:
-        if not adding or _can_insert(pattern, other, *family):
-            changed = _applied(problem, graph, other, *family)
-            if changed is not None and problem.constraints.admit(as_matrix(changed)):
-                # Scores such as K2 differ within a class, so the gain is checked on the whole graph.
-                _score(problem, _families_of(changed), known)
-                after, before = (sum(known[f].score for f in _families_of(g)) for g in (changed, graph))
-                if after > before + tolerance:
-                    return changed
+    before = sum(known[family].score for family in _families_of(graph))
+    changes = [known[family].additions if adding else known[family].removals for family in families]
+    refused: set[Operator] = set()
+    while operators := list(_best_operators(pattern.copy(), families, changes, refused)):
+        # Constraints, or a score such as K2 that differs within a class, may spoil what the operators promise.
+        changed = _applied(pattern.copy(), graph, operators)
+        if changed is not None and problem.constraints.admit(as_matrix(changed)):
+            _score(problem, _families_of(changed), known)
+            if (
+                sum(known[family].score for family in _families_of(changed))
+                > before + problem.scorer.tolerance
+            ):
+                return changed
+        refused.add(operators[0])
     return None
 
 
@@ -76,36 +76,72 @@ def _families(pattern: Pattern[int], child: int) -> Iterator[Family]:
     neighbours, cliques = sorted(pattern.neighbours[child]), list[tuple[int, ...]]([()])
     for clique in islice(cliques, MOST_CLIQUES):  # the list grows as it is read
         yield child, frozenset(pattern.parents[child].union(clique))
-        later = (other for other in neighbours if not clique or other > clique[-1])
-        cliques += [(*clique, x) for x in later if all(pattern.adjacent(x, member) for member in clique)]
+        for other in neighbours:
+            if not clique or (other > clique[-1] and all(pattern.adjacent(other, x) for x in clique)):
+                cliques.append((*clique, other))
 
 
 def _score(problem: Problem, families: list[Family], known: dict[Family, Scored]) -> None:
-    if new := [family for family in dict.fromkeys(families) if family not in known]:
-        parents = np.zeros((len(new), len(problem.start)), bool)
-        for row, (_, members) in zip(parents, new, strict=True):
-            row[list(members)] = True
-        scores = problem.toggled(np.array([child for child, _ in new]), parents)
-        for (child, members), row in zip(new, scores, strict=True):
-            known[child, members] = scored = Scored(row[child], {}, {})
-            for other in np.flatnonzero(row > row[child] + problem.scorer.tolerance).tolist():
-                (scored.removals if other in members else scored.additions)[other] = row[other] - row[child]
+    if not (new := [family for family in dict.fromkeys(families) if family not in known]):
+        return
+    n, children = len(problem.start), np.array([child for child, _ in new])
+    parents = np.zeros((len(new), n), bool)
+    parents.flat[[row * n + parent for row, (_, members) in enumerate(new) for parent in members]] = True
+    scores = problem.toggled(children, parents)
+    own = scores[np.arange(len(new)), children]
+    scored = [Scored(score, [], []) for score in own.tolist()]
+    rows, others = np.divmod(np.flatnonzero(scores > own[:, None] + problem.scorer.tolerance), n)
+    losses = np.rint((own[rows] - scores[rows, others]) / (16 * problem.scorer.tolerance)).astype(np.int64)
+    order = np.argsort(losses, kind="stable")
+    for row, loss, other in zip(*(array[order].tolist() for array in (rows, losses, others)), strict=True):
+        (scored[row].removals if other in new[row][1] else scored[row].additions).append((loss, other))
+    known.update(zip(new, scored, strict=True))
+
+
+def _best_operators(
+    pattern: Pattern[int],
+    families: list[Family],
+    changes: list[list[tuple[int, int]]],
+    refused: set[Operator],
+) -> Iterator[Operator]:
+    """The best valid operator and, unless some have been refused, the best on each other component."""
+    heap = [(*listed[0], index, 0) for index, listed in enumerate(changes) if listed]
+    heapq.heapify(heap)
+    taken: set[int] = set()
+    bar = 0.0
+    while heap and heap[0][0] <= bar and not (taken and refused):
+        loss, other, index, place = heapq.heappop(heap)
+        child, parents = family = families[index]
+        if child in taken:
+            continue
+        if (family, other) not in refused and (
+            other in parents or _can_insert(pattern, other, child, parents)
+        ):
+            if other not in taken:
+                bar = bar or NEAR_BEST * loss
+                taken |= pattern.component(child) | {other}
+                if other not in parents:
+                    pattern.direct(other, child)
+                yield family, other
+        elif place + 1 < len(changes[index]):
+            heapq.heappush(heap, (*changes[index][place + 1], index, place + 1))
 
 
 def _can_insert(pattern: Pattern[int], other: int, child: int, parents: frozenset[int]) -> bool:
     """Whether the family blocks every way from the child to its new parent."""
-    common = (node for node in pattern.neighbours[child] if pattern.adjacent(node, other))
-    return parents.issuperset(common) and not pattern.reaches(child, other, undirected=True, avoiding=parents)
+    return (
+        not pattern.adjacent(other, child)
+        and parents.issuperset(node for node in pattern.neighbours[child] if pattern.adjacent(node, other))
+        and not pattern.reaches(child, other, undirected=True, avoiding=parents)
+    )
 
 
-def _applied(problem: Problem, graph: Graph, other: int, child: int, parents: frozenset[int]) -> Graph | None:
-    """Move to an equivalent graph in which the child has these parents, and toggle `other` there."""
-    if graph[child] != parents:
-        pattern = equivalence_class(graph, problem.constraints)
+def _applied(pattern: Pattern[int], graph: Graph, operators: Iterable[Operator]) -> Graph | None:
+    """Move to an equivalent graph that has the operators' families, and change them there."""
+    for (child, parents), _ in operators:
         for node in sorted(pattern.neighbours[child]):
             pattern.direct(*((node, child) if node in parents else (child, node)))
-        graph, consistent = pattern.extension(rank={node: place for place, node in enumerate(graph)}.get)
-        if not consistent:
-            return None
-    graph = graph | {child: graph[child] ^ {other}}
-    return Pattern(graph, ((a, b) for b in graph for a in graph[b]), ()).extension()[0]
+    member, consistent = pattern.extension(rank={node: place for place, node in enumerate(graph)}.get)
+    for (child, _), other in operators:
+        member[child] ^= {other}
+    return topological(member) if consistent else None

@@ -10,7 +10,7 @@ from bayesloom.runtime.progress import progress
 from bayesloom.structure.hashing import scramble
 from bayesloom.structure.problem import Problem, pairs
 
-TABU_STEPS = 20  # how many graphs are remembered, and how many steps may pass without a better one
+TABU_STEPS = 10  # how many graphs are remembered, and how many steps may pass without a better one
 PRIME = (1 << 31) - 1  # paths are counted modulo this
 
 

@@ -1,77 +1,84 @@
-"""Search over orders of the variables."""
+"""Search over orders of the variables (Teyssier and Koller 2005), with parent sets scored on demand.
 
-import os
+Rounds alternate two jobs. Local search (insertion.py) finds the best order that it can with the parent sets
+known so far, and never touches the data. Then the sets that it chose or nearly chose are expanded, all in
+one batch, which is one pass over a streamed table.
+"""
+
+from dataclasses import replace
+
 import numpy as np
 
-from bayesloom.runtime.arrays import Flags
+from bayesloom.runtime.arrays import Flags, Floats, Ints
 from bayesloom.runtime.progress import progress
+from bayesloom.runtime.threads import spans
 from bayesloom.structure.problem import Problem, parent_sets
-from bayesloom.structure.searches.insertion import CHOSEN, Walk, choose_parents, explore
-from bayesloom.structure.searches.pool import Pool
-import time
+from bayesloom.structure.searches.hill_climbing import hill_climbing
+from bayesloom.structure.searches.insertion import CHOSEN, POSITION, Walk, explore
+from bayesloom.structure.searches.pool import AMONG_ALL, AMONG_LIKELY, Pool
 
-P = dict(trials=2, per=3, patience=5, kind=3, restrict=1)
-LOG = []
+TRIALS = 2.0  # perturbations in a round, for each variable
+PATIENCE = 5  # rounds without progress, which is a gain of LEAST_GAIN for each variable
+LEAST_GAIN = 0.01
+MOST_ROUNDS = 50
+NEAR_MISSES = 3  # expanded in a round, for each variable
+WIDE = 100  # from this many variables, near misses are extended only by likely parents
+BATCH_CELLS = 1 << 22  # families in one batch, times variables
 
 
-def order_search(problem: Problem) -> Flags:
+def order_search(problem: Problem, trials: float = TRIALS, patience: int = PATIENCE) -> Flags:
     scorer, n = problem.scorer, len(problem.start)
-    pool, everyone = Pool(n), np.arange(n)
-    order = np.array(list(parent_sets(problem.start)))
-    state = np.array([order, np.argsort(order), everyone])
+    pool, order = Pool(n), np.array(list(parent_sets(problem.start)))
+    state = np.array([order, np.argsort(order), np.zeros_like(order)])
     random = np.random.default_rng(problem.seed).integers(1 << 62, size=1)
-    children, parents = everyone, problem.constraints.required
+    children, parents = np.arange(n), problem.constraints.required
     if (problem.start != parents).any():
-        children, parents = np.tile(everyone, 2), np.vstack([parents, problem.start])
+        children, parents = np.tile(children, 2), np.vstack([parents, problem.start])
     candidates = problem.constraints.candidates(children, parents)
-    best, stale = -np.inf, 0
-    T = [0, 0, 0]
-    ex = 0
-    rounds = 0
+    best, stale, perturbing = -np.inf, 0, False
     with progress("Searching") as advance:
-        while True:
-            t0 = time.perf_counter()
-            if len(children):
-                scores = scorer.toggled(children, parents, candidates)
-                t1 = time.perf_counter()
-                T[0] += t1 - t0
-                t0 = t1
-                pool.add(children, parents, scores, scorer.tolerance)
-                index = pool.sort()
-            ex += len(children)
-            rounds += 1
-            t1 = time.perf_counter()
-            T[1] += t1 - t0
-            t0 = t1
-            entries = pool.entries
-            choose_parents(entries, index, state)
-            walk = Walk(state, np.full(len(entries.scores), np.inf), random, scorer.tolerance)
-            explore(entries, index, walk, True, int(P["trials"] * n), P["kind"])
-            t1 = time.perf_counter()
-            T[2] += t1 - t0
-            t0 = t1
-            chosen = state[CHOSEN]
-            total = entries.scores[chosen].sum()
-            stale = 0 if total > best + scorer.tolerance else stale + 1
-            best = total
-            advance(1)
-            if stale >= P["patience"] or problem.out_of_time():
-                LOG[:] = [rounds, ex, len(entries.scores), *np.round(T, 3).tolist()]
-                return pool.families(chosen)[1]
-            whole = chosen[pool.expanded[chosen] < 2]
-            pool.expanded[whole] = 2
-            wanted = np.flatnonzero((walk.regrets < np.inf) & (pool.expanded == 0))
-            wanted = wanted[np.lexsort((walk.regrets[wanted], entries.children[wanted]))]
-            owners = entries.children[wanted]
-            wanted = wanted[np.arange(len(wanted)) - np.searchsorted(owners, owners) < P["per"]]
-            pool.expanded[wanted] = 1
-            children, parents = pool.families(np.append(whole, wanted))
-            candidates = problem.constraints.candidates(children, parents)
-            if P["restrict"]:
-                likely = np.zeros((n, n + 1), bool)
-                likely[entries.children[:, None], entries.parents] = True
-                arcs = pool.families(chosen)[1]
-                likely = likely[:, :n] | arcs | arcs.T
-                a, b = np.nonzero(arcs)
-                np.logical_or.at(likely, b, arcs[a])
-                candidates[len(whole) :] &= likely[children[len(whole) :]]
+        for _ in range(MOST_ROUNDS):
+            for start, stop in spans(len(children), max(BATCH_CELLS // n, 1)):
+                some = children[start:stop], parents[start:stop]
+                scores = scorer.toggled(*some, candidates[start:stop])
+                pool.add(*some, scores, state[POSITION], scorer.tolerance)
+            index = pool.sort()
+            walk = Walk(state, np.full(len(pool.entries.scores), np.inf), random, scorer.tolerance)
+            for first, last in spans(1 + perturbing * round(trials * n), 128):
+                if not first or not problem.out_of_time():
+                    explore(pool.entries, index, walk, first, last)
+                    advance(last - first)
+            total, arcs = pool.entries.scores[state[CHOSEN]].sum(), pool.families(state[CHOSEN])[1]
+            best, stale = total, 0 if total > best + LEAST_GAIN * n else stale + 1
+            perturbing |= stale > 0  # until then, the growth of the pool is change enough
+            if stale == patience or problem.out_of_time():
+                break
+            children, parents, candidates = _next_batch(problem, pool, state[CHOSEN], arcs, walk.regrets)
+    # The pool keeps only each family's best extensions, so a weak arc may still be missing.
+    return problem.canonical(hill_climbing(replace(problem, start=arcs)))
+
+
+def _next_batch(
+    problem: Problem, pool: Pool, chosen: Ints, arcs: Flags, regrets: Floats
+) -> tuple[Ints, Flags, Flags]:
+    """The chosen families and each variable's nearest misses, unless expanded already, with their candidates."""
+    whole = chosen[pool.expanded[chosen] != AMONG_ALL]
+    pool.expanded[whole] = AMONG_ALL
+    missed = np.flatnonzero((regrets < np.inf) & (pool.expanded == 0))
+    missed = missed[np.lexsort((np.round(regrets[missed], 2), pool.entries.children[missed]))]
+    owners = pool.entries.children[missed]
+    missed = missed[np.arange(len(missed)) - np.searchsorted(owners, owners) < NEAR_MISSES]
+    children, parents = pool.families(np.append(whole, missed))
+    candidates = problem.constraints.candidates(children, parents)
+    pool.expanded[missed] = AMONG_LIKELY if len(arcs) >= WIDE else AMONG_ALL
+    if len(arcs) >= WIDE:
+        candidates[len(whole) :] &= _likely_parents(pool, arcs)[children[len(whole) :]]
+    return children, parents, candidates
+
+
+def _likely_parents(pool: Pool, arcs: Flags) -> Flags:
+    """The pairs that are in some family of the pool, and those within two links in the graph."""
+    likely, links = pool.mentioned | pool.mentioned.T, arcs | arcs.T
+    for row, linked in zip(likely, links, strict=True):
+        row |= links[linked].any(axis=0)
+    return likely

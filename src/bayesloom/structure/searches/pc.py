@@ -10,7 +10,7 @@ from bayesloom.runtime.arrays import Flags, Floats, Ints
 from bayesloom.runtime.kernel import kernel
 from bayesloom.runtime.progress import progress
 from bayesloom.stats.extensions import Families
-from bayesloom.structure.independence import Tester
+from bayesloom.structure.independence import IndependenceTest
 from bayesloom.structure.problem import Problem, as_matrix, pairs, parent_sets
 from bayesloom.structure.scores.discrete import MOST_CELLS
 
@@ -50,7 +50,7 @@ def pc_stable(problem: Problem) -> Flags:
     return arcs
 
 
-def find_skeleton(problem: Problem, tester: Tester) -> Skeleton:
+def find_skeleton(problem: Problem, tester: IndependenceTest) -> Skeleton:
     allowed, required, n = problem.constraints.allowed, problem.constraints.required, len(problem.start)
     kept = required | required.T
     # A link that is forbidden both ways is tested too, since its separator tells colliders.

@@ -4,11 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesloom.runtime.arrays import Array, Flags, Floats, Ints
+from bayesloom.runtime.arrays import Flags, Floats, Ints
 from bayesloom.runtime.kernel import kernel
 from bayesloom.structure.hashing import scramble
 
-ADDITIONS = 10  # an expanded family passes on this many of its best extensions
+ADDITIONS = 8  # an expanded family passes on this many of its best further parents
+EARLIER = 3  # and this many more that the current order allows
+AMONG_LIKELY, AMONG_ALL = 1, 2  # how a family has been expanded
 
 
 class Entries(NamedTuple):
@@ -18,10 +20,10 @@ class Entries(NamedTuple):
     scores: Floats
     sizes: Ints
     keys: Ints
-    parents: Array
+    parents: Ints
 
-    def take(self, rows: Array | slice) -> "Entries":
-        return Entries(*(column[rows] for column in self))
+    def part(self, rows: slice) -> "Entries":
+        return Entries._make(column[rows] for column in self)
 
 
 class Index(NamedTuple):
@@ -33,8 +35,8 @@ class Index(NamedTuple):
 
     starts: Ints
     mention_starts: Ints
-    mentions: Array
-    run_ends: Array
+    mentions: Ints
+    run_ends: Ints
 
 
 class Pool:
@@ -43,7 +45,8 @@ class Pool:
     def __init__(self, n: int) -> None:
         self.n = n
         self.entries = _blank(0, 1)
-        self.expanded = np.zeros(0, np.int8)  # 1 among likely parents, 2 among all
+        self.expanded = np.zeros(0, np.int8)
+        self.mentioned = np.zeros((n, n), bool)  # by child and parent
         self._keys = np.zeros(1024, np.int64)  # an open-addressed set
 
     def families(self, rows: Ints) -> tuple[Ints, Flags]:
@@ -52,10 +55,10 @@ class Pool:
         parents[np.arange(len(rows))[:, None], self.entries.parents[rows]] = True
         return self.entries.children[rows], np.ascontiguousarray(parents[:, :-1])
 
-    def add(self, children: Ints, parents: Flags, scores: Floats, tolerance: float) -> None:
+    def add(self, children: Ints, parents: Flags, scores: Floats, positions: Ints, tolerance: float) -> None:
         """Take in expanded families: each itself, less each parent, and with its best further parents."""
         largest = int(parents.sum(axis=1).max())
-        old, room = self.entries, len(children) * (1 + largest + ADDITIONS)
+        old, room = self.entries, len(children) * (1 + largest + ADDITIONS + EARLIER)
         if 2 * (len(old.keys) + room) > len(self._keys):
             self._keys = np.zeros(4 << (len(old.keys) + room).bit_length(), np.int64)
             _insert_all(self._keys, old.keys)
@@ -63,17 +66,19 @@ class Pool:
         new.parents.fill(self.n)
         for column, known in zip(new, old, strict=True):
             column[tuple(map(slice, known.shape))] = known
-        count = _harvest(children, parents, scores, tolerance, self._keys, new, len(old.keys))
-        self.entries = new.take(slice(count))
+        count = _harvest((children, parents, scores), positions, tolerance, self._keys, new, len(old.keys))
+        self.entries, added = new.part(slice(count)), new.part(slice(len(old.keys), count))
+        rows, members = np.nonzero(added.parents < self.n)
+        self.mentioned[added.children[rows], added.parents[rows, members]] = True
 
     def sort(self) -> Index:
         entries = self.entries
         # Complex numbers sort by their two parts in turn, and a stable sort is quick on a sorted head.
         order = np.argsort(entries.children - 1j * entries.scores, kind="stable")
         self.expanded = np.append(self.expanded, np.zeros(len(order) - len(self.expanded), np.int8))[order]
-        self.entries = entries = Entries(*(column.take(order, axis=0) for column in entries))
+        self.entries = entries = Entries._make(column.take(order, axis=0) for column in entries)
         starts = np.searchsorted(entries.children, np.arange(self.n + 1))
-        mentions = np.empty((2, entries.sizes.sum()), np.int32)
+        mentions = np.empty((2, entries.sizes.sum()), np.int64)
         index = Index(starts, np.zeros(self.n + 2, np.int64), *mentions)
         _invert(entries, index)
         return index
@@ -81,7 +86,7 @@ class Pool:
 
 def _blank(count: int, width: int) -> Entries:
     children, sizes, keys = np.empty((3, count), np.int64)
-    return Entries(children, np.empty(count), sizes, keys, np.empty((count, width), np.int32))
+    return Entries(children, np.empty(count), sizes, keys, np.empty((count, width), np.int64))
 
 
 @kernel
@@ -102,29 +107,41 @@ def _insert_all(keys: Ints, more: Ints) -> None:
 
 @kernel
 def _harvest(
-    children: Ints, parents: Flags, scores: Floats, tolerance: float, keys: Ints, entries: Entries, count: int
+    expanded: tuple[Ints, Flags, Floats],
+    positions: Ints,
+    tolerance: float,
+    keys: Ints,
+    entries: Entries,
+    count: int,
 ) -> int:
     """Append the new families from `count` on, and return the count."""
+    children, parents, scores = expanded
     n = parents.shape[1]
-    toggles = np.empty(n + 1 + ADDITIONS, np.int64)  # the parents, the child itself, then the best additions
+    toggles = np.empty(n + 1 + ADDITIONS + EARLIER, np.int64)  # the parents, the child itself, the additions
     for index in range(len(children)):
         child, size, row = children[index], 0, scores[index]
-        key = scramble(n + child)
+        key, last = scramble(n + child), positions[child]
         for variable in range(n):
             if parents[index, variable]:
                 toggles[size] = variable
                 size += 1
-                key ^= scramble(variable)
-        toggles[size], end, bar = child, size + 1, row[child]
-        for variable in range(n):
-            if row[variable] > bar + tolerance and not parents[index, variable]:
-                place = end = min(end, size + ADDITIONS)
-                while place > size + 1 and row[variable] > row[toggles[place - 1]] + tolerance:
-                    toggles[place] = toggles[place - 1]
-                    place -= 1
-                toggles[place] = variable
-                end += 1
-                bar = row[toggles[end - 1]] if end > size + ADDITIONS else bar
+                key, last = key ^ scramble(variable), max(last, positions[variable])
+        toggles[size], end = child, size + 1
+        for room, before in ((ADDITIONS, n), (EARLIER, last)):
+            first, bar = end, row[child]
+            for variable in range(n):
+                if (
+                    row[variable] > bar + tolerance
+                    and positions[variable] < before
+                    and not parents[index, variable]
+                ):
+                    place = end = min(end, first + room - 1)
+                    while place > first and row[variable] > row[toggles[place - 1]] + tolerance:
+                        toggles[place] = toggles[place - 1]
+                        place -= 1
+                    toggles[place] = variable
+                    end += 1
+                    bar = row[toggles[end - 1]] if end == first + room else bar
         for place in range(end):
             toggled = key if place == size else key ^ scramble(toggles[place])
             if row[toggles[place]] > -np.inf and _insert(keys, toggled):
