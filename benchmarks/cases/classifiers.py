@@ -14,7 +14,7 @@ from sklearn.base import clone
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer, TfidfVectorizer
-from sklearn.model_selection import StratifiedKFold
+from sklearn.model_selection import RepeatedStratifiedKFold, StratifiedKFold
 from sklearn.naive_bayes import CategoricalNB, ComplementNB, GaussianNB, MultinomialNB
 from sklearn.pipeline import make_pipeline
 
@@ -61,7 +61,9 @@ def accuracy(name):
     """
     forest = name == "random forest"
     model = RandomForestClassifier(random_state=0, n_jobs=-1) if forest else classifier_named(name)
-    prepared = {table: (pd.get_dummies(X, dtype=float) if forest else X, y) for table, (X, y) in tables().items()}
+    prepared = {
+        table: (pd.get_dummies(X, dtype=float) if forest else X, y) for table, (X, y) in tables().items()
+    }
     cross_validated(model, *prepared["crx"])  # loads the kernels
     results = np.array([cross_validated(model, *table) for table in prepared.values()])
     return {
@@ -103,7 +105,11 @@ def large(peer):
     assert np.abs(answers[0] - answers[1]).max() < 0.01
     cells = {}
     for step, ours, theirs in zip(("fit", "predict", "both"), *times, strict=True):
-        cells |= {step: duration(ours), f"scikit-learn {step}": duration(theirs), f"{step} ratio": ratio(theirs, ours)}
+        cells |= {
+            step: duration(ours),
+            f"scikit-learn {step}": duration(theirs),
+            f"{step} ratio": ratio(theirs, ours),
+        }
     return cells
 
 
@@ -158,7 +164,10 @@ TEXT_PAIRS = {
 }
 
 
-@case("Classifiers: text", [f"{corpus}, {kind}" for corpus in ("20newsgroups", "reuters-r8") for kind in TEXT_PAIRS])
+@case(
+    "Classifiers: text",
+    [f"{corpus}, {kind}" for corpus in ("20newsgroups", "reuters-r8") for kind in TEXT_PAIRS],
+)
 def text(item):
     """From raw training and test strings to predictions, beside the pipeline that computes the same likelihoods."""
     corpus, kind = item.split(", ")
@@ -168,3 +177,29 @@ def text(item):
     theirs, expected = timed(lambda: clone(pipeline).fit(seen, labels).predict(unseen), budget=0, warm=False)
     assert (answer == expected).mean() > 0.97  # ComplementNB leaves out the class priors
     return {"accuracy": f"{(answer == truth).mean():.2%}", **versus(ours, {"scikit-learn": theirs})}
+
+
+@case("Classifiers: a spam filter", ["SMS Spam Collection"])
+def spam(_):
+    """`TextNB` with default options, trained on the first 4,000 messages and tried on the other 1,574."""
+    with (CORPUS / "text/SMSSpamCollection.tsv").open(encoding="utf-8") as lines:
+        labels, texts = zip(*(line.split("\t", 1) for line in lines), strict=True)
+    flagged = bl.TextNB().fit(texts[:4000], labels[:4000]).predict(texts[4000:]) == "spam"
+    truth = np.array(labels[4000:]) == "spam"
+    return {"precision": f"{truth[flagged].mean():.1%}", "recall": f"{flagged[truth].mean():.1%}"}
+
+
+@case("Classifiers: robust Bayes on the congressional votes", ["strong", "weak"])
+def votes(dominance):
+    """20 runs of 5 folds, beside the figures of Ramoni and Sebastiani (2001), whose copy has fewer gaps."""
+    X, y = tables()["vote"]
+    answers, truth = [], []
+    for train, test in RepeatedStratifiedKFold(n_splits=5, n_repeats=20, random_state=0).split(X, y):
+        answers += bl.RobustBayes(dominance).fit(X.iloc[train], y[train]).predict(X.iloc[test]).tolist()
+        truth += y[test].tolist()
+    decided = np.not_equal(answers, None)
+    return {
+        "decided": f"{decided.mean():.1%}",
+        "accuracy": f"{(np.array(answers) == truth)[decided].mean():.2%}",
+        "the paper": {"strong": "92.05% on 95%", "weak": "90.21% on all"}[dominance],
+    }

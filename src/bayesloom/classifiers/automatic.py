@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,8 +30,9 @@ HELD_OUT_ROWS, HELD_OUT_CELLS = 5_000, 1 << 23
 PARAMETERS = 1 << 21  # the most that one member may have
 MOST_PAIRED = 1_000  # past this many features, pairs of them are not examined
 MOST_ADJUSTED = 200
-DEPTH = 5
-O = dict(precision=20.0, total=0.7, fine=20.0, offset=4.0, even=4, cells=8, firm=0.0)
+DEPTH, EVEN_BINS, CELLS_PER_ROW = 5, 5, 8
+# Normal priors on the weights: the members share TRUST evenly, and adjustments and offsets are 0.
+TRUST, MEMBER_PRECISION, ADJUSTMENT_PRECISION, OFFSET_PRECISION = 0.7, 30.0, 40.0, 4.0
 
 
 class BayesClassifier(TableClassifier):
@@ -53,7 +55,7 @@ class BayesClassifier(TableClassifier):
         trial = Trial.of(examples.sample(SAMPLE_ROWS))
         with progress("Trying the models") as advance:
             candidates = []
-            for candidate in (*_tabular(trial), *_gaussian(trial)):
+            for candidate in chain(_tabular(trial), _gaussian(trial)):
                 candidates.append(candidate)
                 advance(1)
         weights, adjustments, offsets = _weigh(candidates, trial)
@@ -127,9 +129,9 @@ def _tabular(trial: Trial) -> Iterator[Candidate]:
     """Naive Bayes and deeper networks: on supervised bins around a spanning tree, and on even bins by relevance."""
     examples = trial.examples
     found = class_histograms(examples, examples.features.continuous.names)
-    supervised, even = all_binned(examples, "mdl", found), all_binned(examples, O["even"], found)
+    supervised, even = all_binned(examples, "mdl", found), all_binned(examples, EVEN_BINS, found)
     n = len(examples.features)
-    cells = min(max(O["cells"] * examples.source.total_weight, 256), PARAMETERS / n, 1 << 15)
+    cells = min(max(CELLS_PER_ROW * examples.source.total_weight, 256), PARAMETERS / n, 1 << 15)
     if n > MOST_PAIRED:
         naive = dict.fromkeys(examples.features.names, (examples.target.name,))
         yield from _nested(trial, supervised, naive, {0: "naive"})
@@ -203,12 +205,16 @@ def _weigh(candidates: list[Candidate], trial: Trial) -> tuple[list[float], list
     """Each candidate's weight and adjustments, and each class's offset."""
     examples = trial.examples
     data, classes = trial.held(examples), len(examples.target.states)
-    share = O["total"] / sum(candidate.favoured for candidate in candidates)
-    terms = [Term(tempered(c.logs), share * c.favoured, O["precision"], signed=False) for c in candidates]
-    terms += [Term(part, 0, O["fine"]) for candidate in candidates for part in candidate.parts or ()]
+    share = TRUST / sum(candidate.favoured for candidate in candidates)
+    terms = [Term(tempered(c.logs), share * c.favoured, MEMBER_PRECISION, signed=False) for c in candidates]
+    terms += [
+        Term(part, 0, ADJUSTMENT_PRECISION) for candidate in candidates for part in candidate.parts or ()
+    ]
     observed = observed_share(data.select(examples.features.names))
     offset_terms = (
-        [Term(np.outer(own, observed), 0, O["offset"]) for own in np.eye(classes)] if classes <= 50 else []
+        [Term(np.outer(own, observed), 0, OFFSET_PRECISION) for own in np.eye(classes)]
+        if classes <= 50
+        else []
     )
     with np.errstate(divide="ignore"):
         log_priors = np.log(examples.class_weights / examples.class_weights.sum())[:, None]

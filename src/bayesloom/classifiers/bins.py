@@ -10,18 +10,18 @@ from bayesloom.classifiers.base import check_count
 from bayesloom.classifiers.examples import Examples
 from bayesloom.data.variable import Variable, Variables
 from bayesloom.errors import check_choice
-from bayesloom.runtime.threads import in_threads
 from bayesloom.stats.binning import Edges, binned_variable, mdl_edges, quantile_edges
 from bayesloom.stats.histogram import Histogram, histograms
 
 EDGE_ROWS = 20_000  # edges are chosen on a sample of this many rows
 _CELLS = 512
+_EVEN_BINS = 8
 
 
-def class_histograms(examples: Examples, names: Sequence[str]) -> list[Histogram]:
+def class_histograms(examples: Examples, names: Sequence[str], rows: int = EDGE_ROWS) -> list[Histogram]:
     if not names:
         return []
-    found = histograms(examples.sample(EDGE_ROWS).source, names, examples.target.name)
+    found = histograms(examples.sample(rows).source, names, examples.target.name)
     return list(map(_coarse, found))
 
 
@@ -43,13 +43,10 @@ def edges_for(histogram: Histogram, bins: Any) -> Edges:
     if bins == "mdl" or not len(histogram.lows):
         return edges
     running = np.append(0, np.cumsum(histogram.weights.sum(axis=1)))
-    even = np.array(quantile_edges(histogram, AUTO[0])[1:-1])
+    even = np.array(quantile_edges(histogram, _EVEN_BINS)[1:-1])
     shares, taken = (running[np.searchsorted(histogram.lows, cuts)] / running[-1] for cuts in (even, edges))
-    apart = np.abs(shares[:, None] - taken).min(axis=1) > AUTO[1] / AUTO[0]
+    apart = np.abs(shares[:, None] - taken).min(axis=1) > 0.5 / _EVEN_BINS
     return tuple(sorted({*edges, *even[apart].tolist()}))
-
-
-AUTO = [5, 0.5]
 
 
 def check_bins(bins: Any) -> None:
@@ -63,9 +60,7 @@ def all_binned(examples: Examples, bins: Any, found: Sequence[Histogram] | None 
     """The examples with every continuous feature cut. `found` are those features' `class_histograms`."""
     check_bins(bins)
     names = examples.features.continuous.names
-    edges = in_threads(
-        lambda histogram: edges_for(histogram, bins), found or class_histograms(examples, names), 1
-    )
+    edges = (edges_for(histogram, bins) for histogram in found or class_histograms(examples, names))
     cut = dict(zip(names, map(binned_variable, names, edges), strict=True))
     return examples.recoded(Variables(cut.get(v.name, v) for v in examples.features)) if cut else examples
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import column_or_1d
 
-from bayesloom.classifiers.features import precoded
+from bayesloom.classifiers.arrays import Measurements, guessed_features
 from bayesloom.data.adapters import chunk_of, is_a
 from bayesloom.data.columns import Labels, Request
 from bayesloom.data.dataset import MISSING, Dataset
@@ -35,6 +35,8 @@ class Examples:
 
     @cached_property
     def class_weights(self) -> Floats:
+        if isinstance(self.source, Measurements):
+            return np.bincount(self.source.labels, minlength=len(self.target.states)) * 1.0
         return count(self.source, [[self.target.name]])[0]
 
     def recoded(self, features: Variables) -> "Examples":
@@ -75,7 +77,11 @@ def open_examples(
         source = open_table(source, Variables(variable if v.name == target else v for v in source.variables))
     else:
         codes, variable = read_labels(y, target, classes)
-        source = _with_labels(as_dataset(precoded(table, kinds), kinds=kinds, weights=weights), codes, variable)
+        if guess := None if kinds else guessed_features(table):
+            if weights is None and (rows := Measurements.of(table, guess, codes, variable)):
+                return Examples(rows, variable, guess.variables)
+            table = guess.coded(table) or table
+        source = _with_labels(as_dataset(table, kinds=kinds, weights=weights), codes, variable)
     if len(source.variables) == 1:
         raise DataError(f"The table has no features beside {target!r}.")
     if unlabelled := source.gaps.get(target):

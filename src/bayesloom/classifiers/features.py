@@ -13,8 +13,8 @@ from bayesloom.data.adapters import is_a
 from bayesloom.data.columns import for_kernel
 from bayesloom.data.dataset import MISSING, Dataset
 from bayesloom.data.files import is_path
-from bayesloom.data.opening import column_names, open_table
-from bayesloom.data.options import Kinds, Reading
+from bayesloom.data.opening import open_table
+from bayesloom.data.options import Reading
 from bayesloom.data.source import Source
 from bayesloom.data.variable import Variables
 from bayesloom.errors import DataError, unknown_variable
@@ -23,7 +23,7 @@ from bayesloom.runtime.kernel import kernel
 from bayesloom.runtime.threads import for_each, in_threads, spans
 
 BLOCK_CELLS = 1 << 18  # rows are coded and scored in blocks that stay in cache
-_SURVEYED_ROWS = 4096
+_TILE = 64
 _SMALL = 128  # the whole numbers below this find their state in one step
 
 
@@ -49,16 +49,6 @@ def is_named(table: Any) -> bool:
     if is_a(table, "pandas"):
         return all(isinstance(name, str) for name in table.columns)
     return not isinstance(table, np.ndarray)
-
-
-def precoded(table: Any, kinds: Kinds) -> Any:
-    """A long array of numbers as a `Dataset`, if a few of its rows show all its variables; else the table."""
-    if kinds or not _is_numeric(table) or len(table) < 8 * _SURVEYED_ROWS:
-        return table
-    few = table[:: len(table) // _SURVEYED_ROWS]
-    if np.isinf(few).any() or np.isnan(few).all(axis=0).any():
-        return table
-    return Features(tuple(column_names(table)), open_table(few).variables, named=False).coded(table) or table
 
 
 class _Layout(NamedTuple):
@@ -158,7 +148,7 @@ class Features:
         """A short frame of numbers is quicker to code whole than column by column."""
         if (is_a(table, "pandas") or is_a(table, "polars")) and len(table) < 256:
             table = table.to_numpy() if tuple(table.columns) == self.columns else None
-        return table if _is_numeric(table) and self._open_ended else None
+        return table if is_numbers(table) and self._open_ended else None
 
     @cached_property
     def _open_ended(self) -> bool:
@@ -186,7 +176,7 @@ class Features:
         return replace(self, variables=variables)
 
 
-def _is_numeric(table: Any) -> bool:
+def is_numbers(table: Any) -> bool:
     return type(table) is np.ndarray and table.dtype.char in "bhilqBHILQfd" and table.dtype.isnative
 
 
@@ -206,34 +196,33 @@ def _code(
 ) -> tuple[bool, bool]:
     """Code and transpose a span of rows in tiles. Returns whether a cell was unusual, and whether one was a gap."""
     unusual = gaps = False
-    tile = np.empty(128)
-    for low in range(span[0], span[1], len(tile)):
-        some = rows[low : min(low + len(tile), span[1])]
+    tile = np.empty(_TILE)
+    for low in range(span[0], span[1], _TILE):
+        some = rows[low : min(low + _TILE, span[1])]
+        cells = some.reshape(-1)
+        for index in range(len(cells)):  # reading in order also brings the tile into cache
+            unusual |= abs(cells[index]) == np.inf
+            gaps |= cells[index] != cells[index]
         for variable in range(len(values)):
             column, line = np.uint64(layout.continuous[variable]), values[variable, low:]
             for row in range(len(some)):
                 line[row] = some[row, column]
-            for row in range(len(some)):
-                unusual |= abs(line[row]) == np.inf
-                gaps |= line[row] != line[row]
         for variable in range(len(codes)):
             column, out = np.uint64(layout.discrete[variable]), codes[variable, low:]
             if layout.binned[variable]:
                 for row in range(len(some)):
                     tile[row] = some[row, column]
-                for row in range(len(some)):
-                    unusual |= abs(tile[row]) == np.inf
                     out[row] = 0 if tile[row] == tile[row] else MISSING
-                for cut in layout.cuts[layout.starts[variable] : layout.starts[variable + 1]]:
+                for cut in range(layout.starts[variable], layout.starts[variable + 1]):
+                    edge = layout.cuts[cut]
                     for row in range(len(some)):
-                        out[row] += tile[row] >= cut
+                        out[row] += tile[row] >= edge
             else:
                 small = layout.small[variable]
                 for row in range(len(some)):
                     cell = some[row, column]
                     whole = np.int64(cell) & (_SMALL - 1) if cell == cell else 0
                     out[row] = small[np.uint64(whole)] if whole == cell else -2 if cell == cell else MISSING
-            for row in range(len(some)):
-                unusual |= out[row] < MISSING
-                gaps |= out[row] < 0
+                for row in range(len(some)):
+                    unusual |= out[row] < MISSING
     return unusual, gaps

@@ -7,8 +7,9 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtr
 
-from bayesloom.classifiers.base import check_amount, log_posteriors
+from bayesloom.classifiers.base import check_amount
 from bayesloom.classifiers.bins import check_bins, class_histograms, edges_for, is_numeric
 from bayesloom.classifiers.densities import Density, check_shape, product
 from bayesloom.classifiers.examples import Examples
@@ -18,16 +19,17 @@ from bayesloom.classifiers.tabular import IncrementalClassifier
 from bayesloom.data.dataset import Dataset
 from bayesloom.data.options import Kinds
 from bayesloom.data.variable import Variable, Variables
-from bayesloom.errors import check_choice, unknown_variable
+from bayesloom.errors import DataError, check_choice, unknown_variable
 from bayesloom.model.continuous import Poisson
 from bayesloom.model.node import Node
 from bayesloom.parameters.regression import check_counts
 from bayesloom.runtime.arrays import Floats
-from bayesloom.stats.binning import Edges, binned_variable
+from bayesloom.stats.binning import binned_variable
 from bayesloom.stats.histogram import Histogram
 from bayesloom.stats.moments import Moments
 
 DISTRIBUTIONS = ("auto", "categorical", "bernoulli", "gaussian", "poisson", "binned")
+_JUDGED_ROWS = 3000  # the sample on which a feature is judged normal or not
 
 
 class NaiveBayes(IncrementalClassifier):
@@ -37,7 +39,7 @@ class NaiveBayes(IncrementalClassifier):
         distribution toward the feature's overall one, as far as the counts suggest.
     distributions: "categorical", "bernoulli" (whether it is above 0), "gaussian", "poisson" or "binned":
         one for all numeric features, or a mapping from features to these. With "auto", a feature of varied
-        numbers is Gaussian unless bins predict the class clearly better.
+        numbers is Gaussian if enough rows show that it is, and else binned.
     bins: "auto", "mdl" or a number of quantile bins.
 
     >>> model = bl.NaiveBayes(alpha=0).fit(bl.example("dinner"), "Dinner")
@@ -105,42 +107,43 @@ class NaiveBayes(IncrementalClassifier):
         if asked == "auto" or (
             asked == "bernoulli" and not is_numeric(variable) and len(variable.states) <= 2
         ):
-            return "categorical" if variable.discrete else numbers
+            # A first batch may be a single row, in which a measurement looks like a constant.
+            measured = numbers != "auto" and any(type(state) is float for state in variable.states)
+            return (
+                numbers
+                if not variable.discrete or (measured and variable.name not in examples.declared)
+                else "categorical"
+            )
         return asked
 
 
 def _variables(examples: Examples, chosen: Mapping[str, str], bins: Any) -> Variables:
     """The variable that stands for each feature, given its distribution."""
-    numbers = Variables(v if chosen[v.name] == "categorical" else Variable(v.name) for v in examples.features)
-    variables = dict(zip(numbers.names, numbers, strict=True))
-    names = [name for name, distribution in chosen.items() if distribution in ("auto", "binned")]
-    for name, histogram in zip(names, class_histograms(examples.recoded(numbers), names), strict=True):
-        edges = edges_for(histogram, bins)
-        if chosen[name] == "binned" or _bins_predict_better(histogram, edges):
-            variables[name] = binned_variable(name, edges)
+    variables = {
+        v.name: v if chosen[v.name] == "categorical" else Variable(v.name) for v in examples.features
+    }
+    numbers = examples.recoded(Variables(variables.values()))
+    unsure = [name for name, distribution in chosen.items() if distribution == "auto"]
+    samples = zip(unsure, class_histograms(numbers, unsure, _JUDGED_ROWS), strict=True)
+    names = [name for name, distribution in chosen.items() if distribution == "binned"]
+    names += [name for name, histogram in samples if not _looks_normal(histogram)]
+    for name, histogram in zip(names, class_histograms(numbers, names), strict=True):
+        variables[name] = binned_variable(name, edges_for(histogram, bins))
     for name in (name for name, distribution in chosen.items() if distribution == "bernoulli"):
         variables[name] = Variable(name, ("absent", "present"), (-math.inf, math.ulp(0), math.inf))
     return Variables(variables.values())
 
 
-def _bins_predict_better(histogram: Histogram, edges: Edges) -> bool:
-    """Compare the log-likelihoods of the classes given this feature alone, by Akaike's criterion."""
+def _looks_normal(histogram: Histogram) -> bool:
+    """Whether the classes' Kolmogorov distances from their normals are small, and no more than chance explains."""
     weights = histogram.weights.T[histogram.weights.any(axis=0)]
-    if len(weights) < 2 or weights.shape[1] < 2:
-        return False
     totals, values = weights.sum(axis=1, keepdims=True), histogram.lows / 2 + histogram.highs / 2
-    values = (values - values[0]) / (values[-1] - values[0])
-    squares = (values - weights @ values[:, None] / totals) ** 2
-    scatter = (weights * squares).sum(axis=1, keepdims=True)
-    variances = (scatter + scatter.sum() / totals.sum()) / (totals + 1) + 1e-18
-    normal = (weights * log_posteriors(np.log(totals) - (squares / variances + np.log(variances)) / 2)).sum()
-    counts = np.add.reduceat(weights, np.unique(np.searchsorted(histogram.highs, edges[:-1])), axis=1)
-    binned = (counts * np.log(np.where(counts > 0, counts / counts.sum(axis=0), 1))).sum()
-    parameters = np.count_nonzero(counts) - 1 - 3 * (len(weights) - 1)
-    return bool(binned - normal > PRICE[0] * max(parameters, 0) + PRICE[1])
-
-
-PRICE = [1, 2]
+    shares = weights / totals
+    deviations = values - shares @ values[:, None]
+    normal = ndtr(deviations / (np.sqrt((shares * deviations**2).sum(axis=1, keepdims=True)) + 1e-100))
+    distances = (np.abs(shares.cumsum(axis=1) - shares / 2 - normal) + shares / 2).max(axis=1, initial=0)
+    plausible = distances * np.sqrt(np.minimum(totals.ravel(), _JUDGED_ROWS)) <= 1.4
+    return bool(plausible.all() and distances @ totals.ravel() <= 0.05 * totals.sum())
 
 
 def naive_tables(examples: Examples, alpha: float | str) -> Tables:
@@ -166,7 +169,11 @@ class Poissons(Density):
         return np.maximum(rates, np.finfo(float).tiny)
 
     def log_likelihoods(self, data: Dataset) -> Floats:
-        check_counts(data, self.variables.names)
+        for column, row in np.argwhere((data.values < 0) | (data.values > np.floor(data.values))):
+            name, value = self.variables.names[column], data.values[column, row]
+            raise DataError(
+                f"The column {name!r} holds {value:g}, which is no count; use whole numbers from 0."
+            )
         observed = ~np.isnan(data.values)
         return np.log(self.rates) @ np.where(observed, data.values, 0) - self.rates @ observed
 

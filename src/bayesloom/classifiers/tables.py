@@ -27,7 +27,7 @@ from bayesloom.runtime.threads import spans
 Parents: TypeAlias = Mapping[str, Sequence[str]]  # with the class first, where it is among them
 
 FIRM_STRENGTH = 2.0
-_EM = Options(max_iterations=100, tolerance=1e-4, restarts=0)
+_EM = Options(max_iterations=100, tolerance=1e-6, restarts=0)
 _CELLS_AT_ONCE = 1 << 20
 
 

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from bayesloom.classifiers.bags import Bags
 from bayesloom.classifiers.catalog import CLASSIFIERS
-from bayesloom.classifiers.densities import Average, ByClass, Product
+from bayesloom.classifiers.densities import Average, ByClass, Product, check_shape
 from bayesloom.classifiers.features import Features
 from bayesloom.classifiers.gaussians import Gaussians
 from bayesloom.classifiers.mixtures import Mixtures
@@ -96,6 +96,7 @@ def _unpacked(value: Any, shared: dict[Any, Variables]) -> Any:
 
 def _try_out(classifier: Any) -> None:
     """Score a blank case, so that parts that do not fit together fail now."""
+    check_shape(classifier.class_count_, classifier.classes_.shape)
     if not hasattr(classifier, "bags_"):
         classifier.explain({})
     elif classifier.vocabulary_ and len(classifier.vocabulary_.links) != classifier.n_features_in_:
