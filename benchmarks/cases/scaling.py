@@ -1,6 +1,7 @@
 """Tables larger than memory, and tables on a cluster."""
 
 import tempfile
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -85,25 +86,26 @@ def reading(item):
 
 @case("Dask workers", ["EM", "query_rows"])
 def workers(item):
-    """Two million rows of alarm with a fifth of the cells missing, in eight partitions on the workers: five
-    plain EM iterations, or the beliefs in HYPOVOLEMIA. Workers have one thread each. The targets are that
-    two are at least 1.6x one, and take at most 1.5 times as long as two threads of one process."""
+    """Rows of alarm with a fifth of the cells missing, in eight partitions on the workers: five plain EM
+    iterations on two million, or the beliefs in HYPOVOLEMIA for eight million. Workers have one thread each.
+    The targets: two are at least 1.6x one, and take at most 1.5 times as long as two threads of one process."""
     import dask.dataframe as dd
     from distributed import Client, LocalCluster, wait
 
     net = bl.load(ALARM)
-    with _files(2, gaps=0.2) as files:
+    with _files(2 if item == "EM" else 8, gaps=0.2) as files:
         frame = pl.read_parquet(files).to_pandas()
 
     def work(table):
         if item == "EM":
-            fitted = bl.fit(net, table, max_iterations=5, tolerance=0, accelerate=False)
+            with warnings.catch_warnings(action="ignore", category=bl.BayesloomWarning):  # stopped early
+                fitted = bl.fit(net, table, max_iterations=5, tolerance=0, accelerate=False)
             return np.concatenate([node.probabilities.ravel() for node in fitted.nodes])
         means = bl.query_rows(net, table, "HYPOVOLEMIA").mean()
         return np.asarray(means if table is frame else means.compute())
 
     threads, expected = timed(lambda: work(frame))
-    seconds = {}
+    seconds, size = {}, len(frame) // 8
     for count in (1, 2):
         options = {
             "threads_per_worker": 1,
@@ -112,9 +114,7 @@ def workers(item):
             "silence_logs": 50,
         }
         with LocalCluster(n_workers=count, **options) as cluster, Client(cluster) as client:
-            pieces = client.scatter(
-                [frame[start : start + 250_000] for start in range(0, len(frame), 250_000)]
-            )
+            pieces = client.scatter([frame[start : start + size] for start in range(0, len(frame), size)])
             wait(table := dd.from_delayed(pieces, meta=frame[:0]).persist())
             seconds[count], found = timed(lambda: work(table))
         np.testing.assert_allclose(found, expected, atol=1e-9)
