@@ -90,6 +90,7 @@ def test_predict_and_decide_keep_the_other_columns(shell):
     assert shell("predict", "jars", "draws.csv", "--impute").out.splitlines()[2] == "008,red,second"
     decided = shell("decide", "jars", "draws.csv", "-t", "Jar", "--loss", "loss.csv").out
     assert pl.read_csv(decided.encode())["action"].to_list() == ["bet", "pass"]
+    assert "-o is for" in shell("decide", "jars", "-t", "Jar", "-o", "actions.csv").err
     assert (
         json.loads(shell("decide", "jars", "-t", "Jar", "--loss", "loss.csv", "--json").out)["action"]
         == "pass"

@@ -74,3 +74,9 @@ def test_a_gaussian_network_is_ranked_in_one_sweep():
     assert nats["Copy"] == math.inf
     assert nats["X3"] == pytest.approx(-math.log(1 - 0.8**6) / 2)
     assert not any(bl.value_of_information(net, "X0", {"Copy": 2}).values())
+
+
+def test_an_exact_copy_in_a_mixture_tells_everything():
+    kind = bl.Table("A", ["a", "b"], [0.5, 0.5])
+    net = bl.BayesNet([kind, bl.Gaussian("X", [0, 2], 1, parents="A"), bl.Gaussian("Y", 0, 0, {"X": 2})])
+    assert bl.value_of_information(net, "X")["Y"] == math.inf

@@ -68,3 +68,8 @@ def test_a_pandas_row_is_one_case():
     assert bl.query(net, row, do=do).to_dict() == bl.query(net, case, do=dict(do)).to_dict()
     with pytest.raises(bl.OptionError, match="for a table"):
         bl.decide(net, "RiverFlow", case, out="actions.csv")
+
+
+def test_a_default_loss_too_large_for_memory_is_refused():
+    with pytest.raises(bl.TooLarge, match="0-1 loss"):
+        bl.decide(bl.BayesNet([bl.Table("A", range(30_000), np.full(30_000, 1 / 30_000))]), "A")

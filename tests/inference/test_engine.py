@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 import bayesloom as bl
 from bayesloom.inference.exact import planner
 from bayesloom.inference.exact.engine import Engine
+from bayesloom.inference.exact.ordering import elimination_order
 from tests.support import full_joint, random_network
 
 seeds = st.integers(0, 10_000)
@@ -142,3 +143,9 @@ def test_threads_change_no_bit(monkeypatch):
         monkeypatch.setattr(bl.settings, "threads", threads)
         answers.append(Engine(net.flat).run(codes, [(4,)], counts=True))
     assert all(map(np.array_equal, *answers))
+
+
+def test_a_scope_too_wide_for_any_order_is_given_up_before_its_edges_are_listed():
+    count = 200_000
+    order = elimination_order(np.full(count, 2), np.array([0, count]), np.arange(count))
+    assert order.entries == np.inf

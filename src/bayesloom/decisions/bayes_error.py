@@ -22,8 +22,11 @@ from bayesloom.inference.rows import hiding, row_beliefs
 from bayesloom.inference.sampling.sample import sample
 from bayesloom.model.factor_graph import Model
 from bayesloom.runtime.arrays import Floats
+from bayesloom.runtime.random import random_key
+from bayesloom.runtime.threads import spans
 
 _MOST_ENUMERATED = 2**22
+_CELLS = 2**24  # in one batch of samples
 
 
 class BayesError(NamedTuple):
@@ -76,15 +79,16 @@ def bayes_error(
     found = gaussian_classes(net, target, names) if len(states) == len(possible) == 2 else None
     if found and not np.linalg.eigvalsh(found.covariances / _scales(found.covariances)).min() > 1e-12:
         found = None
-    if len(names) == 1 and not sizes[1] and not (found and found.pair().shared):
+    pair = found.pair() if found else None
+    if len(names) == 1 and not sizes[1] and not (pair and pair.shared):
         mixtures = [query(net, {target: states[code]}, targets=names)[names[0]] for code in possible]
         table = cell_table(weights[possible], mixtures, losses[:, possible])
         result = BayesError(least_risk(losses[:, possible], table), 0.0, "quadrature")
-    elif found:
-        result = _two_gaussians(found.pair(), losses * weights)
+    elif pair:
+        result = _two_gaussians(pair, losses * weights)
     else:
         return _simulated(net, target, names, shift, losses, samples, seed)
-    return _with_bounds(result, found.pair(), weights) if found and loss is None else result
+    return _with_bounds(result, pair, weights) if pair and loss is None else result
 
 
 def least_risk(losses: Floats, table: Floats) -> float:
@@ -133,11 +137,14 @@ def _simulated(
     """Averaging each case's least risk varies far less than counting mistakes."""
     if not isinstance(samples, Integral) or samples < 2:
         raise OptionError(f"A standard error needs at least 2 samples, not {samples!r}.")
-    data = as_dataset(sample(net, samples, evidence=shift or None, seed=seed), net.variables)
-    posteriors = true_posteriors(net, target, features, data)
-    if shift:
-        posteriors *= np.array([shift[target].get(state, 0) for state in net.variables[target].states])[
-            :, None
-        ]
-    risks = (losses @ posteriors).min(axis=0) / posteriors.sum(axis=0)
+    weights = np.array(
+        [shift[target].get(state, 0) if shift else 1 for state in net.variables[target].states]
+    )
+    risks = np.empty(samples)
+    for start, stop in spans(samples, _CELLS // len(net) + 1):
+        drawn = sample(net, stop - start, evidence=shift or None, seed=int(random_key(seed, start)) >> 1)
+        posteriors = (
+            true_posteriors(net, target, features, as_dataset(drawn, net.variables)) * weights[:, None]
+        )
+        risks[start:stop] = (losses @ posteriors).min(axis=0) / posteriors.sum(axis=0)
     return BayesError(float(risks.mean()), float(risks.std(ddof=1)) / math.sqrt(samples), "monte carlo")

@@ -157,9 +157,11 @@ def _about_a_number(model: Model, target: str, name: str, evidence: Evidence) ->
     variances = np.diag(pair.covariance)
     if not variances.all():
         return 0.0
+    products = pair.covariances[:, 0, 0] * pair.covariances[:, 1, 1]
+    if ((products > 0) & (pair.covariances[:, 0, 1] ** 2 > (1 - 1e-14) * products)).any():
+        return math.inf  # in some component, one number fixes the other
     if len(pair.weights) == 1:
-        unexplained = 1 - pair.covariance[0, 1] ** 2 / variances.prod()
-        return -math.log(unexplained) / 2 if unexplained > 1e-14 else math.inf
+        return -math.log(1 - pair.covariance[0, 1] ** 2 / variances.prod()) / 2
 
     # Gauss-Hermite quadrature of log p(x, y) / (p(x) p(y)) under each component
     nodes, shares = np.polynomial.hermite_e.hermegauss(40)

@@ -10,6 +10,7 @@ import numpy as np
 from bayesloom.data.variable import State, Variable, as_number
 from bayesloom.errors import OptionError, listing, suggestion
 from bayesloom.runtime.arrays import Floats, Ints
+from bayesloom.runtime.settings import check_memory
 
 ABSTAIN = "abstain"
 
@@ -33,6 +34,7 @@ class Loss(NamedTuple):
         """
         target = Variable("target", tuple(states))
         if loss is None:
+            check_memory(24 * len(target.states) ** 2, f"The 0-1 loss over {len(target.states):,} states")
             actions, rows = list(target.states), list(1 - np.eye(len(target.states)))
         else:
             table = loss if isinstance(loss, Mapping) else _from_table(loss, target)

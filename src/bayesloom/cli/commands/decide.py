@@ -40,6 +40,8 @@ def decide(
             )
         bl.decide(opened, target, data, loss=loss, abstain=abstain, out=output, keep=True)
         return
+    if output != "-":
+        raise bl.OptionError("-o is for the decisions on a table; one case's decision is printed.")
     decision = bl.decide(
         opened, target, parse_evidence(open_network(model), evidence), loss=loss, abstain=abstain
     )

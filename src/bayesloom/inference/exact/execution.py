@@ -11,7 +11,7 @@ import numpy as np
 from bayesloom.inference.exact.decoding import Completions, decode
 from bayesloom.inference.exact.plan import Plan
 from bayesloom.inference.exact.program import STAMP
-from bayesloom.inference.exact.propagation import Results, Rows, propagate
+from bayesloom.inference.exact.propagation import Results, Rows, extremes, propagate
 from bayesloom.runtime.arrays import Codes, Flags, Floats
 from bayesloom.runtime.progress import progress
 from bayesloom.runtime.settings import settings
@@ -20,6 +20,7 @@ from bayesloom.runtime.threads import in_threads, interruptibly, spans
 _CHUNK = 2e6  # operations in one call of a kernel: a millisecond or so
 _LONG = 5e7  # operations past which one call is too long to wait for
 _KEPT = 2**25  # the largest workspace that a thread keeps, since fresh pages cost more than the sums on them
+_TRIFLE = 1e-150
 
 _this_thread = threading.local()
 stamps = map(float, itertools.count(1))
@@ -59,6 +60,9 @@ def answer(plan: Plan, rows: Rows, results: Results) -> None:
         beliefs = add(beliefs * _share(before, total), part.beliefs * _share(part.log_evidence, total))
     results.beliefs[:] += beliefs
     results.log_evidence[:] = total
+    if results.derivatives:  # a combination that one 0 rules out still adds to the derivative by that 0
+        values = np.maximum(rows.values, _TRIFLE)
+        rows = rows._replace(values=values, extremes=extremes(values))
     # Counts are summed over the rows, so they must wait until the shares are known.
     for codes, possible in _conditions(plan, rows.codes) if len(results.counts) else ():
         shares = _share(conditioned(codes, possible).log_evidence, total)

@@ -59,7 +59,11 @@ def elimination_order(
     last = np.zeros(count, np.bool_) if last is None else last
     best, effort = Order(np.arange(count), math.inf), 0.0
     noise, random, bits = np.ones(count), None, np.log2(cardinalities)
-    room = 2 << int(np.square(scope_starts[1:] - scope_starts[:-1]).sum() + _CLIQUE_LINKS).bit_length() - 1
+    lengths = scope_starts[1:] - scope_starts[:-1]
+    for factor in np.flatnonzero(lengths > WIDEST):  # no order helps, and its edges alone could fill memory
+        if bits[scopes[scope_starts[factor] : scope_starts[factor + 1]]].sum() > WIDEST:
+            return best
+    room = 2 << int(np.square(lengths).sum() + _CLIQUE_LINKS).bit_length() - 1
     for attempt in range(_MOST_ATTEMPTS):
         if attempt >= 2:
             random = random or np.random.default_rng(0)
