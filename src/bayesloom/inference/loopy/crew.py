@@ -5,6 +5,7 @@ spinning. None depends on another having started, and one that waits too long le
 """
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,14 +19,13 @@ from bayesloom.runtime.kernel import kernel
 from bayesloom.runtime.settings import settings
 from bayesloom.runtime.threads import for_each
 
-_TAKEN, _FINISHED = 0, 1
 _UNCLAIMED, _SHARED = -1, -2
 
 
 class Tasks(NamedTuple):
     """One sweep, as runs of `nodes` from each of `starts`. The first few, the `regions`, come before the others.
 
-    `patience` is how many times a thread looks for a task before it leaves.
+    `patience` is how many times a thread looks for a task before it leaves: about as long as a region takes.
     """
 
     nodes: Array
@@ -35,7 +35,7 @@ class Tasks(NamedTuple):
 
 
 class Ledger(NamedTuple):
-    """`counts` of the tasks taken and finished, and the `changes` (sweeps, tasks) that each made."""
+    """`counts`: how often each task was taken, and then how many have finished. `changes`: (sweeps, tasks)."""
 
     counts: Ints
     changes: Floats
@@ -48,13 +48,15 @@ def sweeps(
     tasks = wiring.by_threads.get(settings.threads) or wiring.by_threads.setdefault(
         settings.threads, _tasks(wiring)
     )
+    count, threads = len(tasks.starts) - 1, min(tasks.regions, settings.threads)
 
-    def work(ledger: Ledger) -> None:
-        _work(wiring.graph, wiring.projections, messages, rule, tasks, ledger, np.empty(wiring.scratch_size))
+    def work(ledger: Ledger, thread: int) -> None:
+        home, scratch = thread * tasks.regions // threads, wiring.scratch()
+        _work(wiring.graph, wiring.projections, messages, rule, tasks, ledger, home, scratch)
 
     for start in range(0, most, stride):
-        ledger = Ledger(np.zeros(2, np.int64), np.zeros((min(stride, most - start), len(tasks.starts) - 1)))
-        for_each(work, [ledger] * min(tasks.regions, settings.threads))
+        ledger = Ledger(np.zeros(count + 1, np.int64), np.zeros((min(stride, most - start), count)))
+        for_each(partial(work, ledger), range(threads))
         changes = ledger.changes.max(axis=1)
         done = min(1 + int(np.count_nonzero(changes >= rule.tolerance)), len(changes))
         yield done, float(changes[done - 1])
@@ -105,24 +107,30 @@ _swap: Any = intrinsic(_type_swap)
 @kernel(borrowed=True)
 def _work(
     graph: Graph, projections: Projections | None, messages: Messages, rule: Rule,
-    tasks: Tasks, ledger: Ledger, scratch: Floats,
+    tasks: Tasks, ledger: Ledger, home: int, scratch: Floats,
 ) -> None:  # fmt: skip
-    """Take each next task once all that it follows are finished. After a sweep that settles, tasks are empty."""
+    """Take tasks as they fall due. After a sweep that settles, they are empty.
+
+    A thread looks first at its `home` region, whose messages are still in its core's cache.
+    """
     counts, count, waited = ledger.counts, len(tasks.starts) - 1, 0
     while waited < tasks.patience:
-        ticket = _swap(counts, _TAKEN, 0, 0)
-        if ticket == ledger.changes.size:
+        finished = _swap(counts, count, 0, 0)
+        sweep, waited = finished // count, waited + 1
+        if sweep == len(ledger.changes):
             return
-        sweep, task = divmod(ticket, count)
-        follows = sweep * count + (tasks.regions if task >= tasks.regions else 0)
-        if _swap(counts, _FINISHED, 0, 0) < follows or _swap(counts, _TAKEN, ticket, ticket + 1) != ticket:
-            waited += 1
-            continue
-        unsettled, waited = sweep == 0, 0
-        for change in ledger.changes[sweep - 1]:
-            unsettled |= change >= rule.tolerance
-        if unsettled:
-            nodes = tasks.nodes[tasks.starts[task] : tasks.starts[task + 1]]
-            ledger.changes[sweep, task] = fire(graph, projections, messages, rule, nodes, 1, scratch)[1]
-        while _swap(counts, _FINISHED, follows, follows + 1) != follows:
-            follows += 1
+        first, due = (
+            (0, tasks.regions) if finished % count < tasks.regions else (tasks.regions, count - tasks.regions)
+        )
+        for step in range(due):
+            task = first + (home + step) % due
+            if _swap(counts, task, sweep, sweep + 1) != sweep:
+                continue
+            unsettled, waited = sweep == 0, 0
+            for change in ledger.changes[sweep - 1]:
+                unsettled |= change >= rule.tolerance
+            if unsettled:
+                nodes = tasks.nodes[tasks.starts[task] : tasks.starts[task + 1]]
+                ledger.changes[sweep, task] = fire(graph, projections, messages, rule, nodes, 1, scratch)[1]
+            while _swap(counts, count, finished, finished + 1) != finished:
+                finished += 1

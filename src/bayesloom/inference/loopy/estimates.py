@@ -23,9 +23,7 @@ def bethe_terms(run: Run) -> Floats:
     wiring, terms = run.wiring, np.empty(run.wiring.nodes)
 
     def fill(nodes: Array) -> None:
-        _bethe_terms(
-            wiring.graph, wiring.projections, run.messages, nodes, np.empty(wiring.scratch_size), terms
-        )
+        _bethe_terms(wiring.graph, wiring.projections, run.messages, nodes, wiring.scratch(), terms)
 
     for_each(fill, pieces(wiring, np.arange(wiring.nodes, dtype=np.uint32), settings.threads))
     return terms
@@ -57,7 +55,7 @@ def decode(run: Run) -> Ints:
     """An assignment from max-product messages. On a tree it is a best one, even where there are ties."""
     wiring = run.wiring
     outward = wiring.traversal[0] if wiring.bucket_order is None else wiring.bucket_order[::-1]
-    codes, scratch = np.full(len(wiring.clusters.cardinalities), -1), np.empty(wiring.scratch_size)
+    codes, scratch = np.full(len(wiring.clusters.cardinalities), -1), wiring.scratch()
     row_codes = np.zeros_like(codes)
     for nodes in pieces(wiring, outward.astype(np.uint32)):
         _decode(

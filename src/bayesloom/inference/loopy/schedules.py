@@ -83,7 +83,7 @@ class Passing:
         around, urgency = (wiring.links, wiring.incidence), np.zeros(2 * max(wiring.nodes, 1))
         for _ in range(most):
             for nodes in runs if urgency[1] > rule.tolerance else ():
-                scratch = np.empty(wiring.scratch_size)
+                scratch = wiring.scratch()
                 _fire_most_urgent(
                     wiring.graph,
                     wiring.projections,
@@ -103,7 +103,7 @@ class Passing:
             yield self._fire(nodes, min(self._stride, most - start))
 
     def _fire(self, nodes: Array, rounds: int = 1) -> tuple[int, float]:
-        wiring, scratch = self.wiring, np.empty(self.wiring.scratch_size)
+        wiring, scratch = self.wiring, self.wiring.scratch()
         return fire(wiring.graph, wiring.projections, self.messages, self.rule, nodes, rounds, scratch)
 
 

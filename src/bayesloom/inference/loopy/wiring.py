@@ -11,7 +11,7 @@ from bayesloom.inference.loopy.messages import Graph, Projections
 from bayesloom.inference.reduction import Problem
 from bayesloom.inference.walks import Incidence, incidence_of, parents_first
 from bayesloom.model.flat import Flat
-from bayesloom.runtime.arrays import Array, Flags, Ints, starts_of
+from bayesloom.runtime.arrays import Array, Flags, Floats, Ints, starts_of
 from bayesloom.runtime.kernel import kernel
 from bayesloom.runtime.settings import check_memory
 
@@ -82,12 +82,13 @@ class Wiring:
     def incidence(self) -> Incidence:
         return incidence_of(self.links)
 
+    def scratch(self) -> Floats:
+        """Room for three of the largest table, padded so that it shares no cache line with another thread."""
+        return np.empty(3 * self._largest + 64)[32:]
+
     @cached_property
-    def scratch_size(self) -> int:
-        """Three of the largest table, and padding so that no two threads write to one cache line."""
-        return 32 + 3 * int(
-            max(self.graph.table_sizes.max(initial=0), self.links.cardinalities.max(initial=1))
-        )
+    def _largest(self) -> int:
+        return int(max(self.graph.table_sizes.max(initial=0), self.links.cardinalities.max(initial=1)))
 
     @cached_property
     def work(self) -> Ints:

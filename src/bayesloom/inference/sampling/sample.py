@@ -14,9 +14,8 @@ from bayesloom.errors import ImpossibleEvidence, OptionError, TooLarge, warn
 from bayesloom.inference.evidence import Evidence, Findings, read_evidence
 from bayesloom.inference.exact.discrete import check_possible, likelihood_factors, state_codes
 from bayesloom.inference.exact.engine import engine_of
-from bayesloom.inference.intervention import intervened
 from bayesloom.inference.options import Options
-from bayesloom.inference.query import as_model, with_conflict
+from bayesloom.inference.query import as_model, under, with_conflict
 from bayesloom.inference.sampling.forward import forward_sample
 from bayesloom.inference.sampling.resampling import resampled
 from bayesloom.inference.sampling.weighting import Particles
@@ -54,7 +53,7 @@ def sample(
     if not isinstance(n, Integral) or isinstance(n, bool) or n < 0:
         raise OptionError(f"The number of cases must be a whole number from 0, not {n!r}.")
     findings = read_evidence(model, evidence)
-    model = intervened(model, do, None, evidence or ()) if do else model
+    model = under(model, do, None, evidence)
     if out is None:
         row_bytes = 2 * len(model) + 6 * len(model.variables.continuous)
         check_memory(row_bytes * int(n), f"A frame of {n:,} cases", "Stream them to a file with out=.")
