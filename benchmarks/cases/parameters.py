@@ -21,7 +21,7 @@ def with_gaps(name, rows, share):
     return net, to_frame(data)
 
 
-@case("An EM iteration", ["alarm, 500 rows", "alarm, 5000 rows", "hepar2, 5000 rows"])
+@case("An EM iteration", ["alarm, 5000 rows", "hepar2, 5000 rows"])
 def em_iteration(item):
     """One EM step from the same start, with 20% of the cells missing. The parameters agree to 1e-6.
 

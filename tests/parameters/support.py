@@ -4,6 +4,7 @@ import numpy as np
 
 import bayesloom as bl
 from bayesloom.inference.sampling.forward import forward_sample
+from bayesloom.parameters.layout import numbers_of
 from tests.support import full_joint
 
 PAIR = bl.DAG("AB", ["AB"])
@@ -46,8 +47,6 @@ def mixed_network():
 
 
 def assert_close(one, other, **tolerances):
-    from bayesloom.parameters.layout import numbers_of
-
     for node in one.nodes:
         np.testing.assert_allclose(
             numbers_of(node), numbers_of(other[node.name]), err_msg=node.name, **tolerances

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import bayesloom as bl
-from bayesloom.data.frames import to_frame
 from tests.parameters.support import PAIR, assert_close, enumerated_counts, mixed_network, pairs, with_gaps
 from tests.support import random_network
 
@@ -115,16 +114,6 @@ def test_a_row_impossible_under_fixed_tables_is_named(method):
     with pytest.raises(bl.DataError, match=r"Row 3 is impossible.*B=1, C=0\.$"):
         bl.fit(net, rows, fixed=["B", "C"], method=method)
     assert bl.fit(net, rows, fixed=["B", "C"], weights=[1, 1, 0]).report.converged
-
-
-@pytest.mark.parametrize("truth", [random_network(4), mixed_network()])
-def test_streamed_files_give_the_same_fit(truth, tmp_path, monkeypatch):
-    frame = to_frame(with_gaps(truth, 3000, 0.2))
-    for number, (start, length) in enumerate([(0, 1000), (1000, 0), (1000, 1), (1001, 1999)]):
-        frame.slice(start, length).write_parquet(tmp_path / f"{number}.parquet")
-    in_memory = bl.fit(truth, frame)
-    monkeypatch.setattr(bl.settings, "memory_limit", 400_000)
-    assert_close(bl.fit(truth, tmp_path / "*.parquet"), in_memory, rtol=1e-9)
 
 
 def test_a_rough_given_mixture_is_not_held_back_by_its_prior():

@@ -64,7 +64,7 @@ def test_regularised_estimates_are_finite_and_listed():
 def test_counts_become_poisson_nodes():
     net = bl.fit(PAIR, {"A": list("xxyy"), "B": [1, 3, 10, 20]}, counts="B", prior=0)
     assert net["B"].rate.tolist() == [2, 15]
-    with pytest.raises(bl.DataError, match=r"'B', row 3: -1"):
+    with pytest.raises(bl.DataError, match=r"'B', row 3.*-1"):
         bl.fit(PAIR, {"A": list("xxyy"), "B": [1, 3, -1, 20]}, counts="B")
 
 
@@ -103,6 +103,14 @@ def test_an_experts_numbers_weigh_as_their_experience():
     net = bl.fit(expert, row, experience=3)
     np.testing.assert_allclose([net["X"].intercept, net["N"].rate], [[1, 3], [4, 6]])
     np.testing.assert_allclose(net["A"].probabilities, [1.9 / 4, 2.1 / 4])
+
+
+def test_counts_from_before_an_edit_are_not_used():
+    net = bl.fit(PAIR, ROWS, prior=np.float64(2))
+    edited = net.replace([bl.Table("A", [0, 1], [0.5, 0.5]), net["B"]])
+    with pytest.raises(bl.OptionError, match="'A' has changed"):
+        bl.update(edited, ROWS)
+    assert bl.update(edited, ROWS, experience={"A": 5})["A"].probabilities.tolist() == [0.65, 0.35]
 
 
 def test_fixed_nodes_stay_through_fit_and_update():

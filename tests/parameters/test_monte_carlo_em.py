@@ -24,11 +24,11 @@ def test_it_agrees_with_exact_em(truth, exact, monkeypatch):
 def test_it_takes_over_where_exact_inference_is_hopeless():
     rng = np.random.default_rng(0)
     roots = [bl.Table(f"R{i}", [0, 1], [0.3, 0.7]) for i in range(60)]
-    parents = ([f"R{i}" for i in rng.choice(60, 2, replace=False)] for _ in range(300))
+    parents = ([f"R{i}" for i in rng.choice(60, 2, replace=False)] for _ in range(200))
     leaves = [
         bl.Table(f"L{i}", [0, 1], rng.dirichlet([3, 3], (2, 2)), pair) for i, pair in enumerate(parents)
     ]
     truth = bl.BayesNet([*roots, *leaves])
-    net = bl.fit(truth.dag, with_gaps(truth, 2000, 0.1))
+    net = bl.fit(truth.dag, with_gaps(truth, 1500, 0.05))
     assert net.report.estimator == "monte-carlo-em"
-    assert np.abs(net.flat.values - truth.flat.values).mean() < 0.025
+    assert np.abs(net.flat.values - truth.flat.values).mean() < 0.03

@@ -68,20 +68,14 @@ def fit(
     informed, fixed = isinstance(structure, BayesNet), as_names(fixed)
     needs_tables = bool(fixed) or experience is not None
     net, source = open_template(structure, table, hidden, as_names(counts), kinds, weights, needs_tables)
-    unseen = as_names(hidden or ())
-    if (
-        not informed
-    ):  # nothing in the rows sets the origin or unit of a hidden number, so it is a standard normal
-        fixed = tuple(name for name in unseen if not net[name].states and not net[name].all_parents)
+    hidden = as_names(hidden or ())
+    if not informed:  # no row can set the origin or unit of a hidden number, so it stays a standard normal
+        fixed = tuple(name for name in hidden if not net[name].states and not net[name].all_parents)
     problem = pose(net, source, prior, informed=informed, fixed=fixed, experience=_by_node(net, experience))
-    check_columns(problem.tally.gaps, problem.tally.rows, unseen)
-    facts = {
-        "prior": prior if np.isscalar(prior) else "by node",
-        "hidden": unseen,
-        "fixed": fixed,
-        "undirected": net.undirected,
-    }
-    return solve(problem, method, options, {name: fact for name, fact in facts.items() if fact != ()})
+    check_columns(problem.tally.gaps, problem.tally.rows, hidden)
+    lists = {"hidden": hidden, "fixed": fixed, "undirected": net.undirected}
+    facts: dict[str, Any] = {"prior": prior if np.isscalar(prior) else "by node"}
+    return solve(problem, method, options, facts | {fact: names for fact, names in lists.items() if names})
 
 
 def update(

@@ -13,8 +13,7 @@ from bayesloom.inference.beliefs import Beliefs
 from bayesloom.inference.evidence import Evidence, read_evidence
 from bayesloom.inference.exact.discrete import likelihood_factors, state_codes, wanted_marginals
 from bayesloom.inference.exact.engine import engine_of
-from bayesloom.inference.intervention import intervened
-from bayesloom.inference.query import exactly, query
+from bayesloom.inference.query import exactly, query, under
 from bayesloom.model.continuous import Gaussian, Poisson
 from bayesloom.model.network import BayesNet
 from bayesloom.parameters.distributions import Dirichlet, Interval, Sampled, SampledRegression
@@ -60,14 +59,14 @@ class Posterior(Mapping[str, Any]):
     ) -> dict[str, dict[Any, Interval]]:
         """A credible interval on each answer of `query`: by target and state, or "mean" and "variance"."""
         names = list(query(self.network, evidence, targets=targets, do=do))
-        net = intervened(self.network, do, names, evidence or ()) if do else self.network
-        layout, findings = (
-            Layout(net, {*(set(net) - self._kept.keys()), *(do or ())}),
-            read_evidence(net, evidence),
+        net = under(self.network, do, names, evidence)
+        assert isinstance(net, BayesNet)
+        layout = Layout(
+            net, {name for name in net if name not in self._kept or (do is not None and name in do)}
         )
+        findings = read_evidence(net, evidence)
         codes, factors = state_codes(net, findings), likelihood_factors(findings)
         wanted = wanted_marginals(net, [name for name in names if net[name].states])
-
         draws = Draws(layout, self._draws.arrays, self._draws.shape)
 
         def answers(place: Place) -> list[float]:
@@ -132,11 +131,9 @@ class Posterior(Mapping[str, Any]):
             return SampledRegression(node, self._draws.arrays[name])
         if isinstance(node, Poisson):
             return Sampled(self._draws.arrays[name][..., 0])
-        return (
-            Dirichlet(node, self._kept[name]["counts"])
-            if self._closed_form
-            else Sampled(self._draws.arrays[name])
-        )
+        if self._closed_form:
+            return Dirichlet(node, self._kept[name]["counts"])
+        return Sampled(self._draws.arrays[name])
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._kept)
@@ -166,9 +163,8 @@ def fit_posterior(
     drawing = {name: options[name] for name in ("draws", "seed") if name in options}
     if table is not None:
         check_choice("method", method, ("auto", "gibbs", "gaussian"))
-        return Posterior(
-            fit(structure, table, method="posterior" if method == "auto" else method, **options), **drawing
-        )
+        net = fit(structure, table, method="posterior" if method == "auto" else method, **options)
+        return Posterior(net, **drawing)
     if not isinstance(structure, BayesNet) or method != "auto" or options != drawing:
         raise OptionError("Without a table, fit_posterior takes a fitted network, and only draws and seed.")
     return Posterior(structure, **drawing)

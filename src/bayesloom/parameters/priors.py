@@ -111,7 +111,7 @@ def choose_priors(layout: Layout, prior: Any, experience: Mapping[str, Any], sca
         if not known:
             counts.append(prior_counts(prior, node.name, rows.shape))
         elif experience[node.name] is None:
-            counts.append(net.experience[node.name][_counts_key(node)])
+            counts.append(_kept_counts(node, net.experience[node.name]))
         else:
             counts.append(
                 rows * _amounts(experience[node.name], rows.shape[:-1], "experience", node.name)[..., None]
@@ -130,6 +130,8 @@ def choose_priors(layout: Layout, prior: Any, experience: Mapping[str, Any], sca
 
 
 def check_prior(prior: Any, net: BayesNet) -> None:
+    if isinstance(prior, BayesNet):
+        raise OptionError("To use a network's tables as the prior, fit that network and give experience.")
     for name in prior if isinstance(prior, Mapping) else ():
         net.variables.position(name)
 
@@ -158,6 +160,19 @@ def _amounts(given: Any, shape: tuple[int, ...], what: str, name: str) -> Floats
     shown = repr(given) if np.isscalar(given) or given is None else f"this {type(given).__name__}"
     raise OptionError(
         f"The {what} of {name!r} must be a finite number from 0, or an array of them of shape {shape}, not {shown}."
+    )
+
+
+def _kept_counts(node: Table | NoisyMax, kept: Mapping[str, Floats]) -> Floats:
+    """The counts behind a node, unless it was edited since. A posterior's mean only lies near its counts."""
+    rows, counts = numbers_of(node), kept.get(_counts_key(node), np.empty(0))
+    slack = np.inf if "draws" in kept else 1e-6
+    if counts.shape == rows.shape:
+        totals = counts.sum(-1, keepdims=True)
+        if (np.abs(counts / np.where(totals > 0, totals, 1) - rows * (totals > 0)) <= slack).all():
+            return counts
+    raise OptionError(
+        f"{node.name!r} has changed since it was fitted, so its old counts do not apply. Give experience."
     )
 
 

@@ -50,13 +50,17 @@ class Options:
 
 @dataclass(frozen=True)
 class Problem:
-    """`source` has the variables of `layout.net`. `informed` says that the network's own numbers mean something."""
+    """`source` has the variables of `layout.net`.
+
+    `informed` says that the network's own numbers mean something. The `experienced` nodes have them as prior.
+    """
 
     layout: Layout
     source: Source
     tally: Tally
     priors: Priors
     informed: bool
+    experienced: Collection[str]
 
     @property
     def complete(self) -> bool:
@@ -90,7 +94,8 @@ def pose(
             "The table has no rows to learn from" + (": every weight is 0." if first.rows else ".")
         )
     scales = list(map(partial(usable_moments, first), layout.continuous, first.available.moments))
-    return Problem(layout, source, first, choose_priors(layout, prior, experience or {}, scales), informed)
+    priors = choose_priors(layout, prior, experience or {}, scales)
+    return Problem(layout, source, first, priors, informed, set(experience or ()))
 
 
 def check_columns(gaps: Mapping[str, int], rows: int, hidden: Collection[str] = ()) -> None:

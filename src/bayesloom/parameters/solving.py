@@ -5,10 +5,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from bayesloom.errors import OptionError, check_choice, listing, warn
 from bayesloom.model.network import BayesNet
 from bayesloom.parameters.completion import exact_is_affordable
-from bayesloom.parameters.draws import Draws
 from bayesloom.parameters.em import EM, Run
 from bayesloom.parameters.expectation import Expectation, check_possible
 from bayesloom.parameters.gibbs import gibbs
@@ -19,6 +20,7 @@ from bayesloom.parameters.priors import Priors
 from bayesloom.parameters.problem import Options, Problem
 from bayesloom.parameters.regression import regularisation_notes
 from bayesloom.parameters.starts import choose_start, doubted, rescaled, smoothed
+from bayesloom.runtime.arrays import Floats
 
 METHODS = ("auto", "em", "monte-carlo-em", "posterior", "gibbs", "gaussian")
 _RESCALINGS = 3
@@ -40,18 +42,20 @@ def solve(problem: Problem, method: str, options: Options, facts: Mapping[str, A
     layout, first = problem.layout, problem.tally
     if method == "posterior" and not problem.complete:
         method = "gaussian" if layout.noisy else "gibbs"
-    sampled = method in ("gibbs", "gaussian")
-    found, draws = (
-        _posterior(problem, method, options) if sampled else (estimate(problem, method, options), None)
-    )
+    if method in ("gibbs", "gaussian"):
+        found, draws = _posterior(problem, method, options)
+    else:
+        found, draws = estimate(problem, method, options), {}
     if not found.facts["converged"]:
         warn(_unconverged(found.facts))
     report = {"rows": first.rows, "gaps": sum(first.gaps.values()), **facts, **found.facts}
     learned = found.priors.experience(found.statistics)
-    for name, array in draws.arrays.items() if draws else ():
+    for name, array in draws.items():
         learned[name]["draws"] = array
     experience = {**layout.net.experience, **learned}
-    return layout.network(found.parameters, report=report | _weak_spots(found), experience=experience)
+    return layout.network(
+        found.parameters, report=report | _weak_spots(problem, found), experience=experience
+    )
 
 
 def estimate(problem: Problem, method: str, options: Options) -> Estimate:
@@ -104,7 +108,8 @@ def _exact_em(
     return priors, run._replace(iterations=used)
 
 
-def _posterior(problem: Problem, method: str, options: Options) -> tuple[Estimate, Draws]:
+def _posterior(problem: Problem, method: str, options: Options) -> tuple[Estimate, Mapping[str, Floats]]:
+    """The estimate that the network is to hold, and each node's draws."""
     layout = problem.layout
     if method == "gibbs" and layout.noisy:
         names = listing(node.name for node in layout.noisy)
@@ -121,31 +126,29 @@ def _posterior(problem: Problem, method: str, options: Options) -> tuple[Estimat
     expect = Expectation(layout, problem.source)
     if method == "gaussian":
         draws = gaussian_draws(expect.distinct(), mode.priors, mode.parameters, options)
-        return mode._replace(facts=mode.facts | {"estimator": method}), draws
+        return mode._replace(facts=mode.facts | {"estimator": method}), draws.arrays
     draws, mean, statistics, facts = gibbs(expect, mode.priors, mode.statistics, options, mode.exact)
     facts = {"estimator": method, "completions": "exact" if mode.exact else "approximate", **facts}
-    return Estimate(mode.priors, statistics, mean, mode.exact, facts), draws
+    return Estimate(mode.priors, statistics, mean, mode.exact, facts), draws.arrays
 
 
 def _unconverged(facts: Mapping[str, Any]) -> str:
-    if "r_hat" in facts:
-        return (
-            f"The Gibbs chains still disagree after {facts['iterations']:,} iterations (R-hat {facts['r_hat']:.2f}). "
-            "Raise max_iterations, or give a stronger prior such as 'laplace'."
-        )
-    return f"EM reached its limit of {facts['iterations']:,} iterations before it converged. Raise max_iterations."
-
-
-def _weak_spots(found: Estimate) -> dict[str, Any]:
-    """Where the rows alone could not settle the parameters."""
-    priors, statistics, layout = found.priors, found.statistics, found.priors.layout
-    empty = layout.over_rows(statistics.counts) == 0
-    unseen = (
-        {name: int(layout.part(empty, name)[..., 0].sum()) for name in layout.shapes} if empty.any() else {}
+    spent = f"its limit of {facts['iterations']:,} iterations"
+    if "r_hat" not in facts:
+        return f"EM reached {spent} before it converged. Raise max_iterations."
+    return (
+        f"Gibbs sampling reached {spent}, and the chains still disagree (R-hat {facts['r_hat']:.2f}). "
+        "Raise max_iterations, or give a stronger prior such as 'laplace'."
     )
-    notes = [
-        note
-        for node, earlier, rows in zip(layout.continuous, priors.earlier, statistics.moments, strict=True)
-        for note in regularisation_notes(node, earlier.with_rows(rows))
-    ]
+
+
+def _weak_spots(problem: Problem, found: Estimate) -> dict[str, Any]:
+    """Where the rows alone could not settle the parameters."""
+    layout, statistics = problem.layout, found.statistics
+    empty = layout.over_rows(statistics.counts) == 0
+    novices = [name for name in layout.shapes if name not in problem.experienced]
+    unseen = {name: np.count_nonzero(layout.part(empty, name)[..., 0]) for name in novices}
+    notes = []
+    for node, earlier, rows in zip(layout.continuous, found.priors.earlier, statistics.moments, strict=True):
+        notes += regularisation_notes(node, earlier.with_rows(rows))
     return {"unseen": {name: rows for name, rows in unseen.items() if rows}, "regularised": notes}
