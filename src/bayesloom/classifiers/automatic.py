@@ -179,7 +179,7 @@ def _nested(
 
 
 def _final_tables(parents: Parents, alpha: str, examples: Examples) -> Density:
-    return replace(fit_tables(examples, parents, alpha), ladders={})  # a pool learns no further
+    return replace(fit_tables(examples, parents, alpha), counts={})  # a pool learns no further
 
 
 def _gaussian(trial: Trial) -> Iterator[Candidate]:

@@ -51,7 +51,7 @@ class Bags:
             (weights, (labels.astype(np.int32), np.arange(rows, dtype=np.int32))), (classes, rows)
         )
         counts = (membership @ self._amounts(matrix)).T.tocsr()
-        frequencies = np.bincount(matrix.indices, np.repeat(weights, np.diff(matrix.indptr)), terms) * 1.0
+        frequencies = np.bincount(matrix.indices, np.repeat(weights, np.diff(matrix.indptr)), terms).astype(float)
         frequencies[: len(self.frequencies)] += self.frequencies
         if self.counts.nnz:
             earlier = self.counts.copy()

@@ -36,7 +36,7 @@ class Examples:
     @cached_property
     def class_weights(self) -> Floats:
         if isinstance(self.source, Measurements):
-            return np.bincount(self.source.labels, minlength=len(self.target.states)) * 1.0
+            return np.bincount(self.source.labels, minlength=len(self.target.states)).astype(float)
         return count(self.source, [[self.target.name]])[0]
 
     def recoded(self, features: Variables) -> "Examples":

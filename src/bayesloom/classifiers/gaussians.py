@@ -17,7 +17,7 @@ from bayesloom.errors import check_choice
 from bayesloom.model.continuous import Gaussian
 from bayesloom.model.node import Node
 from bayesloom.parameters.expectation import has_gaps
-from bayesloom.runtime.arrays import Floats
+from bayesloom.runtime.arrays import Codes, Floats
 from bayesloom.runtime.progress import progress
 from bayesloom.runtime.settings import check_memory
 from bayesloom.stats.moments import Moments, moments
@@ -133,7 +133,7 @@ class Gaussians(Density):
         squares, log_volumes = distances(self.normals, values)
         return -0.5 * (squares + log_volumes)
 
-    def held_out(self, data: Dataset, groups: Floats, units: Floats) -> Floats:
+    def held_out(self, data: Dataset, groups: Codes, units: Floats) -> Floats:
         """`log_likelihoods` of training rows, had each taken `units` from the statistics of its own group.
 
         This is the Sherman-Morrison formula, for automatic shrinkage in the shared and full forms.

@@ -55,7 +55,7 @@ class RobustBayes(DiscreteClassifier):
         return tables.kept["bounds"]
 
     def _bounds(self, tables: Tables, name: str) -> Intervals:
-        seen = tables.ladders[name][-1]
+        seen = tables.counts[name]
         gaps = np.maximum(self.class_count_ - seen.sum(axis=1), 0)
         return intervals(np.column_stack([seen, gaps]), np.full(seen.shape, float(tables.alpha)))
 
@@ -71,7 +71,9 @@ class RobustBayes(DiscreteClassifier):
         lower, upper = self.predict_intervals(X)
         best = lower.argmax(axis=1)
         upper[np.arange(len(best)), best] = 0
-        return np.where(lower.max(axis=1) > upper.max(axis=1), self.classes_[best].astype(object), None)
+        chosen = self.classes_[best].astype(object)
+        chosen[lower.max(axis=1) <= upper.max(axis=1)] = None
+        return chosen
 
     def _stacked_intervals(self, data: Dataset) -> Floats:
         """(2 × classes, rows) logs. A class is at its least likely when all its rivals are at their most."""

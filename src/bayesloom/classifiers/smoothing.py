@@ -43,6 +43,11 @@ def count_ladders(source: Source, parents: Mapping[str, Sequence[str]]) -> dict[
     return ladders
 
 
+def ladder_of(counts: Floats) -> list[Floats]:
+    """The levels of complete counts, by summing out one parent after another."""
+    return [counts] if counts.ndim == 1 else [*ladder_of(counts.sum(axis=-2)), counts]
+
+
 def climb(ladder: Sequence[Floats], deep_strength: float = 0.0) -> list[Level]:
     """Smooth each level in turn. A `deep_strength` above 0 is used from the second parent on."""
     states = ladder[0].shape[-1]

@@ -9,7 +9,7 @@ import numpy as np
 
 from bayesloom.classifiers.densities import Density
 from bayesloom.classifiers.examples import Examples
-from bayesloom.classifiers.smoothing import climb, count_ladders, prior_counts
+from bayesloom.classifiers.smoothing import climb, count_ladders, ladder_of, prior_counts
 from bayesloom.data.dataset import MISSING, Dataset
 from bayesloom.data.opening import open_table
 from bayesloom.data.variable import Variable, Variables
@@ -27,7 +27,8 @@ from bayesloom.runtime.threads import spans
 Parents: TypeAlias = Mapping[str, Sequence[str]]  # with the class first, where it is among them
 
 FIRM_STRENGTH = 2.0
-_EM = Options(max_iterations=100, tolerance=1e-6, restarts=0)
+_EM = Options(max_iterations=100, tolerance=1e-5, restarts=0)
+_HINT_ROWS = 8
 _CELLS_AT_ONCE = 1 << 20
 
 
@@ -58,12 +59,12 @@ class Lookup(NamedTuple):
 class Tables(Density):
     """`network` has the class as its first node, and then `variables`.
 
-    `ladders` holds the counts that `updated` adds to, and `alpha` is the classifiers' option.
+    `counts` are those behind each table, which `updated` adds to, and `alpha` is the classifiers' option.
     """
 
     variables: Variables
     network: BayesNet
-    ladders: dict[str, list[Floats]]
+    counts: dict[str, Floats]
     alpha: float | str
 
     def __post_init__(self) -> None:
@@ -130,28 +131,23 @@ class Tables(Density):
         return answer.log_evidence.reshape(classes, -1)
 
 
-def fit_tables(
-    examples: Examples, parents: Parents, alpha: float | str, past: Tables | None = None
-) -> Tables:
-    """Smoothed tables from the counts; and from there by EM, if a parent has gaps."""
-    target, source = examples.target, examples.source
-    variables = Variables([target, *examples.features])
+def fit_tables(examples: Examples, parents: Parents, alpha: float | str, past: Tables | None = None) -> Tables:
+    """Smoothed tables from the counts; or, if a parent has gaps, from the counts that EM expects."""
+    source, variables = examples.source, Variables([examples.target, *examples.features])
     parents = {name: parents.get(name, ()) for name in variables.names}
     ladders = count_ladders(source, parents)
-    earlier = {name: 0 * ladder[-1] for name, ladder in ladders.items()}
-    for name, ladder in past.ladders.items() if past else ():
-        padded = list(map(_padded, ladder, ladders[name]))
-        ladders[name], earlier[name] = list(map(np.add, ladders[name], padded)), padded[-1]
-    priors = {name: _prior(ladder, alpha, name == target.name) for name, ladder in ladders.items()}
-    network = _network(variables, parents, ladders, priors)
+    counts = {name: ladder[-1] for name, ladder in ladders.items()}
+    earlier = {name: _padded(past.counts[name], table) if past else 0.0 for name, table in counts.items()}
     if any(parent in source.gaps for above in parents.values() for parent in above):
-        known = {name: priors[name] + earlier[name] for name in parents}
-        problem = pose(network, open_table(source, network.variables), known, informed=True)
+        priors = {name: _guarded_prior(ladder, alpha) + earlier[name] for name, ladder in ladders.items()}
+        start = _network(variables, parents, {name: counts[name] + priors[name] for name in counts})
+        problem = pose(start, open_table(source, start.variables), priors, informed=True)
         expected = estimate(problem, "auto", _EM).statistics.counts
-        for name, ladder in ladders.items():
-            ladder[-1] = earlier[name] + problem.layout.part(expected, name)
-        network = _network(variables, parents, ladders, priors)
-    return Tables(examples.features, network, ladders, alpha)
+        counts = {name: problem.layout.part(expected, name) for name in counts}
+    counts = {name: table + earlier[name] for name, table in counts.items()}
+    smoothed = {name: table + _prior(ladder_of(table), alpha) for name, table in counts.items()}
+    smoothed[examples.target.name] += 1e-12  # likelihoods are divided by the class's probability
+    return Tables(examples.features, _network(variables, parents, smoothed), counts, alpha)
 
 
 def _padded(counts: Floats, like: Floats) -> Floats:
@@ -161,26 +157,25 @@ def _padded(counts: Floats, like: Floats) -> Floats:
     return padded
 
 
-def _prior(ladder: list[Floats], alpha: float | str, is_class: bool) -> Floats:
-    """With `alpha` "auto", "firm" for the same with little smoothing past the class, or a count for each cell."""
+def _prior(ladder: list[Floats], alpha: float | str) -> Floats:
+    """`alpha` is a count for each cell, "auto", or "firm" for the same with little smoothing past the class."""
     if isinstance(alpha, str):
         return prior_counts(climb(ladder, FIRM_STRENGTH if alpha == "firm" else 0.0))
-    return np.full(
-        ladder[-1].shape, max(alpha, 1e-9 * is_class)
-    )  # the likelihoods are divided by the class's
+    return np.full(ladder[-1].shape, float(alpha))
 
 
-def _network(
-    variables: Variables, parents: Parents, ladders: Mapping[str, list[Floats]], priors: Mapping[str, Floats]
-) -> BayesNet:
+def _guarded_prior(ladder: list[Floats], alpha: float | str) -> Floats:
+    """The prior during EM. The rows that happen to be complete may be biased, so they only get to hint."""
+    prior = _prior(ladder, alpha)
+    return prior / np.maximum(prior.sum(axis=-1, keepdims=True) / _HINT_ROWS, 1) if isinstance(alpha, str) else prior
+
+
+def _network(variables: Variables, parents: Parents, counts: Mapping[str, Floats]) -> BayesNet:
     nodes = []
     for variable in variables:
-        counts = ladders[variable.name][-1] + priors[variable.name]
-        totals = counts.sum(axis=-1, keepdims=True)
-        table = np.divide(counts, totals, out=np.full(counts.shape, 1 / counts.shape[-1]), where=totals > 0)
-        nodes.append(
-            Table(variable.name, variable.states, table, parents[variable.name], edges=variable.edges)
-        )
+        totals = (own := counts[variable.name]).sum(axis=-1, keepdims=True)
+        table = np.divide(own, totals, out=np.full(own.shape, 1 / own.shape[-1]), where=totals > 0)
+        nodes.append(Table(variable.name, variable.states, table, parents[variable.name], edges=variable.edges))
     return BayesNet(nodes)
 
 

@@ -88,7 +88,7 @@ class TextNB(Classifier):
             bags = bags.updated(
                 matrix if isinstance(kept, slice) else matrix[kept], labels[kept], amounts[kept]
             )
-            rows, unlabelled = rows + len(labels), unlabelled + np.count_nonzero(labels < 0)
+            rows, unlabelled = rows + len(labels), unlabelled + int((labels < 0).sum())
         if unlabelled:
             warn_of_unlabelled(unlabelled, rows)
         if bags is None or not bags.documents.any():

@@ -17,7 +17,7 @@ _LEAST_PROBABILITY = 1e-15  # what a class that a fold never trained on is taken
 
 
 class Verdict(NamedTuple):
-    """Over all rows, each predicted once. `confusion` has a row for each true class, and a column for each predicted."""
+    """Over all rows, each predicted once. `confusion` is (true classes, predicted classes)."""
 
     accuracy: float
     log_loss: float

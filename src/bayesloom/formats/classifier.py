@@ -65,9 +65,10 @@ def from_state(state: Any) -> Any:
     try:
         classifier = _CLASSIFIERS[state["classifier"]](**state["options"])
         shared: dict[Any, Variables] = {}
-        vars(classifier).update(
-            {name: _unpacked(value, shared) for name, value in state["fitted"].items() if name.endswith("_")}
-        )
+        for name, value in state["fitted"].items():
+            if not name.endswith("_") or name.startswith("_"):
+                raise ValueError(f"{name!r} is no fitted attribute")
+            setattr(classifier, name, _unpacked(value, shared))
         _try_out(classifier)
     except (ArithmeticError, AssertionError, AttributeError, LookupError, TypeError, ValueError) as error:
         raise FormatError(f"This is no valid classifier: {str(error).rstrip('.')}.") from error

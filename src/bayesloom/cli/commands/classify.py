@@ -69,7 +69,7 @@ def classify(
         new = replace(reading, table=predict, kinds={})
         classifier.predict_rows(new, loss=loss, out=output or "-", keep=True)
     else:
-        bl.save(classifier, output)
+        bl.save(classifier, str(output))
         say(f"Saved a {type(classifier).__name__} with {len(classifier.classes_)} classes to {output}.")
 
 
