@@ -76,7 +76,7 @@ def _tasks(wiring: Wiring) -> Tasks:
     runs += pieces(wiring, np.flatnonzero(owners == _SHARED), settings.threads)
     nodes = np.concatenate(runs, dtype=np.uint32, casting="unsafe")
     return Tasks(
-        nodes, starts_of(list(map(len, runs))), len(regions), 1 + wiring.total_work // len(regions) // 4
+        nodes, starts_of(list(map(len, runs))), len(regions), 1 + wiring.total_work // len(regions) // 64
     )
 
 
