@@ -34,3 +34,9 @@ def test_estimates_from_data_bracket_the_truth():
     assert adds_up(budget) and budget.estimated and "estimate" in repr(budget)
     assert budget.bayes.low < bl.bayes_error(CORRELATED, "C").value < budget.bayes.high
     assert budget.modelling.low > 0.03 > budget.estimation.value
+
+
+@pytest.mark.filterwarnings("error")
+def test_values_that_a_small_sample_misses_bring_no_warnings():
+    net = bl.BayesNet([CLASS, bl.Table("X", list("uvw"), [[0.9, 0.09, 0.01], [0.2, 0.79, 0.01]], "C")])
+    assert adds_up(bl.error_budget(bl.NaiveBayes(), net, "C", rows=20))

@@ -73,3 +73,9 @@ def test_a_pandas_row_is_one_case():
 def test_a_default_loss_too_large_for_memory_is_refused():
     with pytest.raises(bl.TooLarge, match="0-1 loss"):
         bl.decide(bl.BayesNet([bl.Table("A", range(30_000), np.full(30_000, 1 / 30_000))]), "A")
+
+
+def test_a_classifier_does_not_pass_its_class_off_as_another_target():
+    fitted = LogisticRegression().fit(pd.DataFrame({"x": [0.0, 1, 2, 3]}), [0, 0, 1, 1])
+    with pytest.raises(bl.OptionError, match="'x' is a feature"):
+        bl.decide(fitted, "x", {"x": 1})

@@ -266,3 +266,11 @@ def test_the_junction_tree_has_running_intersections(seed):
         assert networkx.is_connected(
             graph.subgraph(i for i, clique in enumerate(tree.cliques) if name in clique)
         )
+
+
+def test_the_operation_limit_binds_a_plan_that_is_already_cached(monkeypatch):
+    net = random_network(0)
+    bl.query(net)
+    monkeypatch.setattr(bl.settings, "operation_limit", 5)
+    with pytest.raises(bl.TooLarge):
+        bl.query(net)

@@ -1,7 +1,9 @@
 """Where a classifier's error comes from: the features, the model, or too few rows."""
 
 import math
+import warnings
 from collections.abc import Iterable, Sequence
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -101,11 +103,11 @@ def error_budget(
         return _from_data(
             classifier, as_dataset(source, columns=names, kinds={target: "discrete"}), target, seed
         )
-    if not isinstance(rows, int) or rows < 2:
+    if not isinstance(rows, Integral) or rows < 2:
         raise OptionError("With a generating network, give the size of the training set, as in rows=500.")
     discrete_target(source, target)
     names = [x for x in (source if features is None else checked_names(source, features)) if x != target]
-    return _from_model(classifier, source, target, names, rows, seed)
+    return _from_model(classifier, source, target, names, int(rows), seed)
 
 
 def _predictions(
@@ -115,7 +117,9 @@ def _predictions(
     from sklearn.base import clone
 
     fitted = clone(classifier).fit(to_frame(train.select(features)), train.column(target))
-    return np.asarray(fitted.predict(to_frame(test.select(features))), np.int64)
+    with warnings.catch_warnings():  # a small sample misses values, which is part of the error being measured
+        warnings.filterwarnings("ignore", "Values that the model has never seen")
+        return np.asarray(fitted.predict(to_frame(test.select(features))), np.int64)
 
 
 def _part(samples: Floats, more_variance: float = 0.0) -> Part:

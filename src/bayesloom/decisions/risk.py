@@ -63,6 +63,10 @@ def decide(
             raise OptionError(
                 "`out` and `keep` are for networks; a classifier's decisions come back as a frame."
             )
+        if target in list(getattr(model, "feature_names_in_", ())):
+            raise OptionError(
+                f"A classifier decides only its class, and {target!r} is a feature. Pass its `network_` instead."
+            )
         probabilities = np.asarray(
             model.predict_proba(_row_for(model, evidence or {}) if one_case else evidence)
         )

@@ -53,7 +53,7 @@ class Engine:
         self.flat = flat
         self._planner = Planner(flat)
         self._nobody = np.zeros(len(flat.cardinalities), np.bool_)
-        self._general: dict[tuple[int, int], tuple | None] = {}
+        self._general: dict[tuple[int, int, int], tuple | None] = {}
 
     def run(
         self,
@@ -93,7 +93,7 @@ class Engine:
 
     def marginals(self, codes: Codes) -> tuple[float, Floats]:
         """`run` for one row and all of its variables, with as little Python as can be."""
-        key = len(codes), settings.memory_limit
+        key = len(codes), settings.memory_limit, settings.operation_limit
         if key not in self._general:
             self._general[key] = self._prepare_general(len(codes))
         if (general := self._general[key]) is None:
@@ -234,9 +234,8 @@ class Engine:
         if not self._planner.remembered(named, cheap):
             return None
         [plan, *others] = self._planner.plans(question._replace(observed=everyone), _FEW_ROWS * 16)
-        return (
-            None if others or plan.cutset or plan.cost.operations > 2 * self._planner.planning_cost else plan
-        )
+        quick = plan.cost.feasible and plan.cost.operations <= 2 * self._planner.planning_cost
+        return plan if quick and not others and not plan.cutset else None
 
     def _groups(self, question: Question, codes: Codes) -> Iterator[tuple[Array | None, list[Plan]]]:
         """Rows that share plans: all (None), unless each pattern of gaps is better off with its own."""
