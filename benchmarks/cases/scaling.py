@@ -104,7 +104,7 @@ def workers(item):
         means = bl.query_rows(net, table, "HYPOVOLEMIA").mean()
         return np.asarray(means if table is frame else means.compute())
 
-    threads, expected = timed(lambda: work(frame))
+    threads, expected = timed(lambda: work(frame), budget=5)
     seconds, size = {}, len(frame) // 8
     for count in (1, 2):
         options = {
@@ -116,7 +116,7 @@ def workers(item):
         with LocalCluster(n_workers=count, **options) as cluster, Client(cluster) as client:
             pieces = client.scatter([frame[start : start + size] for start in range(0, len(frame), size)])
             wait(table := dd.from_delayed(pieces, meta=frame[:0]).persist())
-            seconds[count], found = timed(lambda: work(table))
+            seconds[count], found = timed(lambda: work(table), budget=5)
         np.testing.assert_allclose(found, expected, atol=1e-9)
     return {
         "one worker": duration(seconds[1]),

@@ -63,6 +63,8 @@ def test_replicates_run_on_the_workers(on_cluster):
     results = list(source.spread(lambda data, item: (item, data.rows, os.getpid()), range(6)))
     assert [result[:2] for result in results] == [(item, 6000) for item in range(6)]
     assert os.getpid() not in [result[2] for result in results]
+    found, expected = (bl.bootstrap(rows, replicates=4, method="hc") for rows in (source, table()))
+    assert repr(found) == repr(expected)
 
 
 def test_query_rows_stays_lazy(on_cluster, tmp_path):

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -70,8 +71,8 @@ class Dataset(Source):
     def take(self, rows: Array | slice) -> "Dataset":
         """Some rows, by position, mask or slice."""
         weights = None if self.weights is None else self.weights[rows]
-        codes: Array
-        values: Array
+        codes: Any
+        values: Any
         if isinstance(rows, slice):
             codes, values = (np.ascontiguousarray(block[:, rows]) for block in (self.codes, self.values))
         else:
