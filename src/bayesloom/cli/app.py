@@ -8,8 +8,9 @@ import warnings
 import typer
 
 from bayesloom.cli import commands
-from bayesloom.cli.terminal import progress_bar, say
+from bayesloom.cli.terminal import explain_compiling, progress_bar, say
 from bayesloom.errors import BayesloomError
+from bayesloom.runtime.kernel import on_compiling
 from bayesloom.runtime.progress import watching
 
 
@@ -26,6 +27,7 @@ def build(only: str | None = None) -> typer.Typer:
 def main(arguments: list[str] | None = None) -> int:
     """Run a command line and return its exit code."""
     arguments = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    on_compiling.add(explain_compiling)
     try:
         with warnings.catch_warnings(), watching(progress_bar):
             warnings.simplefilter("default", UserWarning)

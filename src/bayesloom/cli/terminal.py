@@ -5,6 +5,7 @@ import math
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from functools import cache
 from typing import Any
 
 from bayesloom.runtime.kernel import interpreted
@@ -21,6 +22,12 @@ def plain(text: object) -> str:
 
 def say(message: object) -> None:
     print(plain(message), file=sys.stderr)
+
+
+@cache
+def explain_compiling() -> None:
+    if sys.stderr.isatty():
+        say("Compiling for this machine. That takes some seconds, and only the first time.")
 
 
 def print_json(value: Any) -> None:

@@ -14,6 +14,8 @@ from typing import Any, TypeVar, cast, overload
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+on_compiling: set[Callable[[], object]] = set()  # for a front end that would explain the wait
+
 _interpreting: ContextVar[bool] = ContextVar("interpreting", default=False)
 _wrapping = threading.Lock()
 
@@ -45,6 +47,7 @@ class Kernel:
         import numba
 
         with _wrapping:
+            _listen_for_compiling()
             if self._compiled is None:
                 # The cache file is named after the function, so this keeps stale code from loading.
                 self.py_func.__qualname__ += "_" + _fingerprint(self.py_func.__module__)
@@ -53,6 +56,21 @@ class Kernel:
                 except RuntimeError:  # no cache folder is writable
                     self._compiled = numba.njit(**self.targetoptions)(self.py_func)
         return self._compiled
+
+
+@cache
+def _listen_for_compiling() -> None:
+    from numba.core import event
+
+    class Compiling(event.Listener):
+        def on_start(self, _: object) -> None:
+            for notify in on_compiling:
+                notify()
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    event.register("numba:compile", Compiling())
 
 
 @cache
