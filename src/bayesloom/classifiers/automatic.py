@@ -137,13 +137,19 @@ def _tabular(trial: Trial) -> Iterator[Candidate]:
         yield from _nested(trial, supervised, naive, {0: "naive"})
         yield from _nested(trial, even, naive, {0: "naive, even bins"} if found else {})
         return
-    gains = dependence(supervised).net(0.5)
-    parents = best_parents(supervised, gains, by_attachment(gains), DEPTH, most_cells=cells, chordal=True)
+    choose = partial(best_parents, most=DEPTH, most_cells=cells, chordal=True)
+    pairs = dependence(supervised)
+    gains = pairs.beyond_chance()
+    parents = choose(supervised, gains, by_attachment(gains), least_gain=0)
     yield from _nested(trial, supervised, parents, {0: "naive", 1: "tree", DEPTH: "deep tree"}, adjusted=0)
-    gains = dependence(even).net(0.5) if found else gains
-    parents = best_parents(even, gains, by_relevance(gains), DEPTH, most_cells=cells, chordal=True)
+    pairs = dependence(even) if found else pairs
+    order = by_relevance(pairs.net(0.5))
     names = {0: "naive, even bins"} if found else {}
+    parents = choose(even, pairs.beyond_chance(), order, least_gain=0)
     yield from _nested(trial, even, parents, names | {DEPTH: "k-dependence"}, adjusted=DEPTH)
+    # Little smoothing magnifies the luck of pairs chosen among many; then the most relevant are the parents.
+    gains = pairs.net(0.5)
+    parents = choose(even, gains if n <= 2 * DEPTH else np.tile(np.diagonal(gains), (n, 1)), order)
     yield from _nested(trial, even, parents, {DEPTH: "k-dependence, firm"}, firm=True)
 
 

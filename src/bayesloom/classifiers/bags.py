@@ -51,7 +51,9 @@ class Bags:
             (weights, (labels.astype(np.int32), np.arange(rows, dtype=np.int32))), (classes, rows)
         )
         counts = (membership @ self._amounts(matrix)).T.tocsr()
-        frequencies = np.bincount(matrix.indices, np.repeat(weights, np.diff(matrix.indptr)), terms).astype(float)
+        frequencies = np.bincount(matrix.indices, np.repeat(weights, np.diff(matrix.indptr)), terms).astype(
+            float
+        )
         frequencies[: len(self.frequencies)] += self.frequencies
         if self.counts.nnz:
             earlier = self.counts.copy()

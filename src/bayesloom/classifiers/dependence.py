@@ -30,6 +30,13 @@ class Dependence(NamedTuple):
         """The gains, less a price for each parameter."""
         return self.gains - price * self.freedom
 
+    def beyond_chance(self) -> Floats:
+        """The gains, less about the most that chance gives the best of all pairs.
+
+        Without dependence, twice a gain is chi-squared: a gain's mean and variance are half its freedom.
+        """
+        return self.net(0.5) - np.sqrt(2 * self.freedom * math.log(len(self.gains)))
+
 
 def dependence(examples: Examples) -> Dependence:
     n = len(examples.features)

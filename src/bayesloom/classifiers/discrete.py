@@ -134,12 +134,13 @@ class AODE(DiscreteClassifier):
     def _density(self, examples: Examples) -> Density:
         features, target = examples.features, examples.target
         classes, states = len(target.states), features.cardinalities
-        needed = 48 * classes * int(states.sum()) ** 2 + 4000 * len(states) ** 2
-        check_memory(needed, f"AODE on {len(features):,} features", "Use TAN or KDB.")
+        job, advice = f"AODE on {len(features):,} features", "Use TAN or KDB."
+        check_memory(4000 * len(states) ** 2, job, advice)
+        cells = classes * np.outer(states, states)
+        check_memory(32 * int(cells[cells <= MOST_CELLS].sum()), job, advice)
         parts: list[Density] = []
         with progress("Fitting the networks", len(features)) as advance:
-            for hub in features:
-                joined = classes * len(hub.states) * states <= MOST_CELLS
+            for hub, joined in zip(features, cells <= MOST_CELLS, strict=True):
                 parents = {
                     name: (target.name, hub.name) if fits and name != hub.name else (target.name,)
                     for name, fits in zip(features.names, joined, strict=True)

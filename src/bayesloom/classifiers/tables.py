@@ -131,7 +131,9 @@ class Tables(Density):
         return answer.log_evidence.reshape(classes, -1)
 
 
-def fit_tables(examples: Examples, parents: Parents, alpha: float | str, past: Tables | None = None) -> Tables:
+def fit_tables(
+    examples: Examples, parents: Parents, alpha: float | str, past: Tables | None = None
+) -> Tables:
     """Smoothed tables from the counts; or, if a parent has gaps, from the counts that EM expects."""
     source, variables = examples.source, Variables([examples.target, *examples.features])
     parents = {name: parents.get(name, ()) for name in variables.names}
@@ -167,7 +169,11 @@ def _prior(ladder: list[Floats], alpha: float | str) -> Floats:
 def _guarded_prior(ladder: list[Floats], alpha: float | str) -> Floats:
     """The prior during EM. The rows that happen to be complete may be biased, so they only get to hint."""
     prior = _prior(ladder, alpha)
-    return prior / np.maximum(prior.sum(axis=-1, keepdims=True) / _HINT_ROWS, 1) if isinstance(alpha, str) else prior
+    return (
+        prior / np.maximum(prior.sum(axis=-1, keepdims=True) / _HINT_ROWS, 1)
+        if isinstance(alpha, str)
+        else prior
+    )
 
 
 def _network(variables: Variables, parents: Parents, counts: Mapping[str, Floats]) -> BayesNet:
@@ -175,7 +181,9 @@ def _network(variables: Variables, parents: Parents, counts: Mapping[str, Floats
     for variable in variables:
         totals = (own := counts[variable.name]).sum(axis=-1, keepdims=True)
         table = np.divide(own, totals, out=np.full(own.shape, 1 / own.shape[-1]), where=totals > 0)
-        nodes.append(Table(variable.name, variable.states, table, parents[variable.name], edges=variable.edges))
+        nodes.append(
+            Table(variable.name, variable.states, table, parents[variable.name], edges=variable.edges)
+        )
     return BayesNet(nodes)
 
 
