@@ -36,7 +36,10 @@ def learn(
         str, Option(metavar="NAME", help="For pc and mmhc: auto, g2, chi2, fisher-z or mixed.")
     ] = "auto",
     alpha: Annotated[float, Option(help="The level of those tests.")] = 0.05,
-    prior: Annotated[float, Option(help="The parameters' equivalent sample size; 0 for none.")] = 1.0,
+    prior: Annotated[
+        str,
+        Option(metavar="SIZE", help="For the parameters: an equivalent sample size, laplace or jeffreys."),
+    ] = "1",
     counts: Annotated[
         list[str] | None, Option("--count", metavar="COLUMN", help="A Poisson count; repeat for more.")
     ] = None,
@@ -45,6 +48,8 @@ def learn(
     json: JsonOption = False,
 ) -> None:
     """Learn a network's arcs and parameters from a table."""
+    from bayesloom.data.variable import as_number
+
     net = bl.learn(
         data,
         method=method,
@@ -55,7 +60,7 @@ def learn(
         time_limit=time_limit,
         test=test,
         alpha=alpha,
-        prior=prior,
+        prior=prior if (size := as_number(prior)) is None else size,
         counts=counts or (),
         weights=weights,
         seed=seed,
@@ -74,6 +79,9 @@ def learn(
         f"Learned {len(net.dag.arcs):,} arcs among {len(net):,} nodes; the data cannot tell the direction of "
         f"{len(net.undirected):,}. Score ({report['score']}): {report['score_value']:,.2f}."
     )
+    if filling := report.get("structural_em"):
+        ending = "" if filling["converged"] else ", and had not converged"
+        say(f"Structural EM filled the gaps for {filling['rounds']} rounds{ending}.")
     if report.get("timed_out"):
         say("The time limit stopped the search.")
     say(f"Saved {output}." if output else "To keep the network, add -o MODEL.")

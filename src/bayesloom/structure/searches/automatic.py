@@ -8,10 +8,11 @@ from bayesloom.runtime.arrays import Flags
 from bayesloom.structure.problem import Problem
 from bayesloom.structure.searches.exact import FEW, exact_search
 from bayesloom.structure.searches.ges import greedy_equivalence_search
-from bayesloom.structure.searches.order import PATIENCE, TRIALS, order_search
+from bayesloom.structure.searches.hill_climbing import tabu_search
+from bayesloom.structure.searches.order import PATIENCE, TRIALS, improve_order
 
 MOST_EXACT_WORK = 4e8  # families times rows
-MANY = 64  # discrete variables, from which GES gives the start
+MANY = 48  # discrete variables, from which GES gives the start
 NEAREST = 20  # partners of each variable that this GES considers
 
 
@@ -20,10 +21,15 @@ def automatic_search(problem: Problem) -> Flags:
     if n <= FEW and (n << n) * problem.scorer.total <= MOST_EXACT_WORK:
         return exact_search(problem)
     if discrete.sum() >= MANY:
-        problem = replace(problem, start=_sketch(problem))
+        start = _sketch(problem)
+    elif discrete.all():
+        start = tabu_search(problem)
+    else:
+        start = problem.start
     # Continuous variables have many good parent sets, which makes perturbations dear and seldom needed.
-    trials = TRIALS * np.where(discrete, 1, 0.1).mean()
-    return order_search(problem, trials, PATIENCE if discrete.mean() > 0.5 else 2)
+    trials = TRIALS * np.where(discrete, 1, min(0.1, 20 / n)).mean()
+    patience = PATIENCE if discrete.mean() > 0.5 else 2
+    return problem.canonical(improve_order(replace(problem, start=start), trials, patience))
 
 
 def _sketch(problem: Problem) -> Flags:

@@ -26,7 +26,11 @@ WIDE = 100  # from this many variables, near misses are extended only by likely 
 BATCH_CELLS = 1 << 22  # families in one batch, times variables
 
 
-def order_search(problem: Problem, trials: float = TRIALS, patience: int = PATIENCE) -> Flags:
+def order_search(problem: Problem) -> Flags:
+    return problem.canonical(improve_order(problem, TRIALS, PATIENCE))
+
+
+def improve_order(problem: Problem, trials: float, patience: int) -> Flags:
     scorer, n = problem.scorer, len(problem.start)
     pool, order = Pool(n), np.array(list(parent_sets(problem.start)))
     state = np.array([order, np.argsort(order), np.zeros_like(order)])
@@ -44,7 +48,8 @@ def order_search(problem: Problem, trials: float = TRIALS, patience: int = PATIE
                 pool.add(*some, scores, state[POSITION], scorer.tolerance)
             index = pool.sort()
             walk = Walk(state, np.full(len(pool.entries.scores), np.inf), random, scorer.tolerance)
-            for first, last in spans(1 + perturbing * round(trials * n), 128):
+            step = 1 + 2_000_000 // len(walk.regrets)  # trials in one kernel call
+            for first, last in spans(1 + perturbing * round(trials * n), step):
                 if not first or not problem.out_of_time():
                     explore(pool.entries, index, walk, first, last)
                     advance(last - first)
@@ -55,7 +60,7 @@ def order_search(problem: Problem, trials: float = TRIALS, patience: int = PATIE
                 break
             children, parents, candidates = _next_batch(problem, pool, state[CHOSEN], arcs, walk.regrets)
     # The pool keeps only each family's best extensions, so a weak arc may still be missing.
-    return problem.canonical(hill_climbing(replace(problem, start=arcs)))
+    return hill_climbing(replace(problem, start=arcs))
 
 
 def _next_batch(

@@ -55,21 +55,23 @@ def find_skeleton(problem: Problem, tester: IndependenceTest) -> Skeleton:
     kept = required | required.T
     # A link that is forbidden both ways is tested too, since its separator tells colliders.
     doubtful = ~(kept | np.eye(n, dtype=bool) | problem.scorer.constant | problem.scorer.constant[:, None])
-    log_p = tester.log_p(np.arange(n), np.zeros((n, n), bool), np.triu(doubtful))
+    # A required parent of every other variable, such as a classifier's class, is given in every test.
+    always = required & (required.sum(axis=0) == n - 1)
+    log_p = tester.log_p(np.arange(n), always, np.triu(doubtful))
     log_p = np.maximum(log_p, log_p.T)
     doubtful &= log_p <= tester.log_alpha
     separators = {}
     with progress("Testing") as advance:
         for size in range(1, n - 1):
             # The neighbours are frozen for the whole level, so the order of tests does not matter.
-            linked = (doubtful | kept) & (allowed | allowed.T)
+            linked = (doubtful | kept) & (allowed | allowed.T) & ~always
             degrees = linked.sum(axis=1)
             if degrees.max() < size or problem.out_of_time():
                 break
             neighbours = np.argsort(np.where(linked, log_p, np.inf), axis=1, kind="stable")
             subsets, each = Subsets(neighbours, degrees, np.tile(np.arange(size), (n, 1))), 2
             while len((batch := _next_batch(subsets, doubtful, each)).children) and not problem.out_of_time():
-                found = tester.log_p(*batch)
+                found = tester.log_p(batch.children, batch.parents | always[batch.children], batch.candidates)
                 for row, a, b in _record(batch.children, found, tester.log_alpha, doubtful, log_p):
                     separators[a, b] = batch.parents[row]
                 each = min(4 * each, BATCH_CELLS)  # most links fall to the first few subsets
