@@ -1,5 +1,6 @@
 """Exact inference on discrete networks."""
 
+import gc
 import gzip
 import itertools
 import json
@@ -74,12 +75,14 @@ def peer_engine(peer):
 def each_timed(work, cases, budget):
     """The seconds and the answer of each case, for as many as fit in the budget."""
     times, answers = [], []
+    gc.disable()  # as timeit does; the answers kept for checking would set it off
     for evidence in cases:
         start = time.perf_counter()
         answers.append(work(evidence))
         times.append(time.perf_counter() - start)
         if sum(times) > budget:
             break
+    gc.enable()
     return times, answers
 
 

@@ -233,7 +233,7 @@ class Engine:
 
         if not self._planner.remembered(named, cheap):
             return None
-        [plan, *others] = self._planner.plans(question._replace(observed=everyone), _FEW_ROWS * 16)
+        [plan, *others] = self._planner.plans(question._replace(observed=everyone), 2 * _FEW_ROWS)
         quick = plan.cost.feasible and plan.cost.operations <= 2 * self._planner.planning_cost
         return plan if quick and not others and not plan.cutset else None
 
