@@ -1,6 +1,5 @@
 """How the probability of the evidence changes with each table entry, when the rest of its row covaries."""
 
-
 from bayesloom.inference.evidence import Findings
 from bayesloom.inference.exact.discrete import likelihood_factors, state_codes
 from bayesloom.inference.exact.engine import engine_of

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from bayesloom.inference.exact.decoding import Completions
-from bayesloom.inference.exact.execution import answer, complete, stamps, workspace
+from bayesloom.inference.exact.execution import answer, complete, workspace
 from bayesloom.inference.exact.leaves import NO_SCOPES, Question, Scopes
 from bayesloom.inference.exact.plan import Cost, Plan
 from bayesloom.inference.exact.planner import Planner, total_cost
@@ -219,7 +219,13 @@ class Engine:
         wanted = self.singles(np.arange(named), named)
         if (plan := self._general_plan(self._question(wanted, (), False, None), named)) is None:
             return None
-        return *plan.program(1), wanted.size, np.empty((0, 1)), np.zeros(1, np.bool_), next(stamps)
+        return (
+            *plan.program(1),
+            wanted.size,
+            np.empty((0, 1)),
+            np.zeros(1, np.bool_),
+            plan.stamp(1, self.flat.values),
+        )
 
     def _general_plan(self, question: Question, named: int) -> Plan | None:
         """A plan that takes any evidence, if running it is quicker than planning for the evidence."""

@@ -23,7 +23,6 @@ _KEPT = 2**25  # the largest workspace that a thread keeps, since fresh pages co
 _TRIFLE = 1e-150
 
 _this_thread = threading.local()
-stamps = map(float, itertools.count(1))
 
 
 def workspace(size: int) -> Floats:
@@ -121,14 +120,19 @@ def _conditions(plan: Plan, codes: Codes) -> Iterator[tuple[Codes, Flags]]:
 
 
 def _propagate(plan: Plan, rows: Rows, results: Results) -> None:
-    rows = rows._replace(stamp=next(stamps))
+    rows = rows._replace(stamp=plan.stamp(plan.lanes(rows.codes.shape[1]), rows.values))
 
     def chunk(program: Any, work: Floats, start: int, stop: int) -> Floats:
-        counts = np.zeros(len(results.counts))
+        """Chunks count apart and are added in order, so that threads change no bit. The first needs no copy."""
+        counts = results.counts if start == 0 else np.zeros(len(results.counts))
         propagate(program, work, rows, results._replace(counts=counts), start, stop)
         return counts
 
-    _in_chunks(plan, rows, chunk, merge=lambda counts: np.add(results.counts, counts, out=results.counts))
+    def merge(counts: Floats) -> None:
+        if counts is not results.counts:
+            results.counts[:] += counts
+
+    _in_chunks(plan, rows, chunk, merge=merge)
 
 
 def _in_chunks(

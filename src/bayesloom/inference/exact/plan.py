@@ -1,5 +1,6 @@
 """Plans: a question turned into a tree, with its cost known before anything is allocated."""
 
+import itertools
 import math
 from typing import NamedTuple
 
@@ -11,12 +12,15 @@ from bayesloom.inference.exact.ordering import WIDEST, elimination_order
 from bayesloom.inference.exact.program import Program, lay_out
 from bayesloom.inference.exact.tree import Tree, build_tree
 from bayesloom.model.flat import Flat
-from bayesloom.runtime.arrays import Flags, Ints, starts_of
+from bayesloom.runtime.arrays import Flags, Floats, Ints, starts_of
 from bayesloom.runtime.settings import readable_bytes, settings
 
 _LARGEST_TENSOR = 2**32  # offsets are 32 bits
 _CACHE = 2.4e7  # bytes; lanes gain little once their workspace is larger
 _LONG_STEP = 2_000  # operations; steps this long run well one row at a time
+
+
+_stamps = map(float, itertools.count(1))
 
 
 class Cost(NamedTuple):
@@ -56,6 +60,7 @@ class Plan:
         self.question = question
         self.cutset: list[int] = []
         self.cardinalities = flat.cardinalities
+        self._values, self._stamps = flat.values, dict[int, float]()
         self._leaves = leaves_of(flat, question)
         self._fixed = question.fixed.copy()
         self._programs: dict[int, tuple[Program, int]] = {}
@@ -95,6 +100,11 @@ class Plan:
         if lanes not in self._programs:
             self._programs[lanes] = lay_out(self.cardinalities, self._leaves, self._fixed, self.tree, lanes)
         return self._programs[lanes]
+
+    def stamp(self, lanes: int, values: Floats) -> float:
+        """A number for this program with these tables. Only the model's own are known not to change."""
+        fresh = next(_stamps)
+        return self._stamps.setdefault(lanes, fresh) if values is self._values else fresh
 
     def _grow(self, order: Ints, starts: Ints, scopes: Ints) -> None:
         summed = len(order) - int(np.count_nonzero(self.question.maximised[order]))

@@ -301,6 +301,12 @@ def _write(
             work[i] = math.exp(min(work[i], 700.0))
 
         _shift(program, index, rows.codes, first, used, leaf["output"], shifts)
+        if counting and lanes == 1:
+            for entry in range(size):
+                results.counts[at(shifts[0] + gather[at(leaf["gather"] + entry)])] += work[
+                    at(gradient + entry)
+                ]
+            continue
         if not counting:
             _fill(totals, 0, lanes, 5e-324)  # the least double, so that an impossible row gets 0 and not NaN
             for entry in range(tensor["entries"]):
@@ -310,7 +316,7 @@ def _write(
         for entry in range(tensor["entries"]):
             offset, source = gather[at(leaf["gather"] + entry)], gradient + entry * lanes
             if counting:
-                for lane in range(min(lanes, used)):
+                for lane in range(used):
                     results.counts[at(shifts[at(lane)] + offset)] += work[at(source + lane)]
             elif leaf["pins"] == leaf["last_pin"]:
                 place = at(leaf["output"] + offset)
