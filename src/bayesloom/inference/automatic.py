@@ -102,7 +102,7 @@ def _most_trusted(
             if weighted.converged:
                 passed.log_evidence = weighted.log_evidence
                 return _nearer(passed, weighted)
-        chained = gibbs_beliefs(model, findings, targets, options.share(0.6), passed.log_evidence)
+        chained = gibbs_beliefs(model, findings, targets, options.share(0.6), passed)
         if chained.converged:
             return _nearer(passed, chained)
     return passed
@@ -120,6 +120,6 @@ def _better_sampled(
     weighted = weighted_beliefs(Particles(model, findings, targets, options.share(0.4)))
     if not weighted.converged:
         with suppress(OptionError):  # a variance of 0, which rules out Gibbs sampling
-            chained = gibbs_beliefs(model, findings, targets, options.share(0.9), weighted.log_evidence)
+            chained = gibbs_beliefs(model, findings, targets, options.share(0.9), weighted)
             return max(weighted, chained, key=lambda beliefs: (beliefs.converged, beliefs.effective_samples))
     return weighted

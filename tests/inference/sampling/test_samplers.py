@@ -146,3 +146,26 @@ def test_a_time_limit_of_nothing_still_answers(method):
     beliefs = bl.query(net, method=method, time_limit=0)
     assert beliefs.probabilities.sum() == pytest.approx(len(net))
     assert math.log(full_joint(net).sum()) == pytest.approx(beliefs.log_evidence, abs=1e-9)
+
+
+def test_weighting_finds_a_rare_state_that_a_distant_number_favours():
+    net = bl.BayesNet(
+        [
+            bl.Table("Cause", [0, 1], [1 - 1e-9, 1e-9]),
+            bl.Table("Fault", [0, 1], [[1, 0], [0, 1]], ["Cause"]),
+            bl.Gaussian("Level", [0, 30], [1, 1], parents=["Fault"]),
+            bl.Gaussian("Reading", 0, 16, {"Level": 1}),
+        ]
+    )
+    odds = 1e-9 * np.exp((27**2 - 3**2) / (2 * 17))
+    beliefs = bl.query(net, {"Reading": 27}, method="weighting", precision=0.01)
+    assert beliefs["Cause"][1] == pytest.approx(odds / (1 + odds), abs=0.04)
+
+
+def test_gibbs_gives_the_log_evidence_of_an_outlier_or_says_that_it_cannot():
+    net = bl.BayesNet([bl.Gaussian("X", 0, 1), bl.Gaussian("Y", 0, 0.01, {"X": 1})])
+    beliefs = bl.query(net, {"Y": 10}, method="gibbs", samples=4000)
+    assert beliefs.log_evidence == pytest.approx(-(100 / 1.01 + np.log(2 * np.pi * 1.01)) / 2)
+    assert "rough" not in beliefs.diagnosis
+    field = bl.grid_field(np.ones((2, 2, 2)), [[2, 1], [1, 2]])
+    assert "log evidence is only a rough guess" in bl.query(field, method="gibbs", samples=4000).diagnosis

@@ -33,6 +33,7 @@ class Quality(NamedTuple):
     converged: bool
     r_hat: float | None = None
     doubt: str = ""
+    rough_evidence: bool = False
 
 
 class Estimator:
@@ -155,6 +156,7 @@ class SampledBeliefs(Beliefs):
         )
         self.samples, self.effective_samples = quality.samples, quality.effective_samples
         self.largest_error, self.r_hat, self._doubt = quality.largest_error, quality.r_hat, quality.doubt
+        self._rough_evidence = quality.rough_evidence
         self.standard_errors, self._mean_errors = (
             problem.spread(quality.errors[:states])[:named],
             quality.errors[states:],
@@ -184,6 +186,8 @@ class SampledBeliefs(Beliefs):
             f"{self.samples:,} samples, worth about {self.effective_samples:,.0f} independent ones; "
             f"the largest standard error is {self.largest_error:.2g}."
         )
+        if self._rough_evidence:
+            facts += " The log evidence is only a rough guess."
         return facts if self.converged else f"{facts} {self._doubt or 'The budget ran out first.'}"
 
 

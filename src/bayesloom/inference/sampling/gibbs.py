@@ -3,14 +3,18 @@
 import itertools
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
+from bayesloom.errors import TooLarge
+from bayesloom.inference.beliefs import Beliefs
 from bayesloom.inference.evidence import Findings
 from bayesloom.inference.exact.discrete import check_possible
 from bayesloom.inference.loopy.propagation import loopy_beliefs
 from bayesloom.inference.options import Options
+from bayesloom.inference.query import exactly
 from bayesloom.inference.reduction import MOST_PLANNED, NothingConsistent, Problem, problem_of
 from bayesloom.inference.sampling.blocks import blocks_within, tied
 from bayesloom.inference.sampling.densities import Linear, for_gibbs, redraw_numbers
@@ -136,13 +140,16 @@ def gibbs_beliefs(
     findings: Findings,
     targets: Sequence[str] | None,
     options: Options,
-    log_evidence: float | None = None,
+    earlier: Beliefs | None = None,
 ) -> SampledBeliefs:
-    """Run in epochs of doubling length. The estimate rests on the last two, and the rest is warm-up."""
+    """Run in epochs of doubling length. The estimate rests on the last two, and the rest is warm-up.
+
+    Chains cannot tell the log evidence, so it comes from an `earlier` answer by another method.
+    """
     estimator = Estimator(model, findings, targets, problem_of(model, findings))
     chains = Chains(estimator, options)
-    if log_evidence is None:
-        log_evidence = _log_evidence(model, findings, options.seed)
+    if earlier is None:
+        earlier = _for_log_evidence(model, findings, options.seed)
     budget = max(int(_DEFAULT_WORK / chains.work / chains.count), _LEAST_SWEEPS)
     if options.samples or options.time_limit is not None:
         budget = max((options.samples or 2**62) // chains.count, 4)
@@ -163,7 +170,9 @@ def gibbs_beliefs(
             if done >= _LEAST_SWEEPS and quality.largest_error <= goal:
                 break
     sums = np.sum(epochs, axis=(0, 1))
-    return SampledBeliefs(estimator, sums, quality, log_evidence, "gibbs")
+    trusted = earlier.exact or (earlier.method == "weighting" and earlier.converged)
+    quality = quality._replace(rough_evidence=not trusted)
+    return SampledBeliefs(estimator, sums, quality, earlier.log_evidence, "gibbs")
 
 
 def _choose_blocks(problem: Problem, seed: int) -> tuple[list[Flags], int, bool]:
@@ -215,15 +224,18 @@ def _quality(chains: Chains, sums: Floats) -> Quality:
     return quality
 
 
-def _log_evidence(model: Model, findings: Findings, seed: int) -> float:
-    """Chains cannot tell it: it comes from a short run of weighting, or else from Bethe's estimate."""
+def _for_log_evidence(model: Model, findings: Findings, seed: int) -> Beliefs:
+    """A short run of weighting, or else Bethe's estimate. Numbers far out in a tail need the exact answer."""
     if isinstance(model, BayesNet):
         try:
-            return weighted_beliefs(Particles(model, findings, (), Options(seed)), 100_000_000).log_evidence
+            weighted = weighted_beliefs(Particles(model, findings, (), Options(seed)), 100_000_000)
+            with suppress(TooLarge):
+                return weighted if weighted.converged or model.discrete else exactly(model, findings, ())
+            return weighted
         except NothingConsistent:
             if not model.discrete:
                 raise
-    return loopy_beliefs(model, findings, (), Options(damping=0.3, max_iterations=50)).log_evidence
+    return loopy_beliefs(model, findings, (), Options(damping=0.3, max_iterations=50))
 
 
 @kernel

@@ -43,7 +43,7 @@ class Proposal(NamedTuple):
         return codes, score(self.log_ratios, codes) + self.log_scale
 
 
-def proposal_for(problem: Problem, options: Options) -> Proposal:
+def proposal_for(problem: Problem, options: Options, blind: bool = False) -> Proposal:
     """The first proposal, on ever larger clusters, that does well in a trial; or else the best of them."""
     best: tuple[tuple[float, float], Proposal] | None = None
     for wiring in _wirings(problem, options.cluster_size):
@@ -51,7 +51,7 @@ def proposal_for(problem: Problem, options: Options) -> Proposal:
         run = propagate(wiring, brief)
         if run.residual > 0.1:
             run = propagate(wiring, replace(brief, damping=0.5, max_iterations=2 * _ITERATIONS))
-        proposal = proposal_from(run)
+        proposal = proposal_from(run, blind)
         log_weights = proposal.draw(random_key(options.seed, 4), rows_at_once(wiring.variables))[1]
         merit = efficiency(log_weights), float(log_weights.max())
         if best is None or merit >= best[0]:
@@ -82,8 +82,12 @@ def _wirings(problem: Problem, cluster_size: int | None) -> Iterator[Wiring]:
         yield partition.wired()
 
 
-def proposal_from(run: Run) -> Proposal:
-    """Draw each variable given the other members of one cluster that it closes, or else from its belief."""
+def proposal_from(run: Run, blind: bool = False) -> Proposal:
+    """Draw each variable given the other members of one cluster that it closes, or else from its belief.
+
+    `blind` says that the messages missed some evidence, which may favour any state, however rare. A share of
+    each draw is then spread evenly over the possible states.
+    """
     wiring, problem, clusters = run.wiring, run.wiring.problem, run.wiring.clusters
     count, closers = len(clusters.cardinalities), clusters.scopes[clusters.scope_starts[1:] - 1]
     if wiring.bucket_order is None:
@@ -95,6 +99,7 @@ def proposal_from(run: Run) -> Proposal:
         )
     sources = dict(zip(closers[usable].tolist(), usable.tolist(), strict=True))  # the largest comes last
     caution = 0.0 if run.exact else min(_CAUTION, 2 / max(len(sources), 1))
+    evenly = min(_CAUTION, 0.5 / max(count, 1))
     scopes, tables, ratios = [], [], []
     with np.errstate(divide="ignore"):
         for variable in range(count):
@@ -104,6 +109,8 @@ def proposal_from(run: Run) -> Proposal:
                 scope, belief = clusters.scope(source).tolist(), cluster_belief(run, source)
                 log_own = log_own + np.log(clusters.table(source))
             table = _rows((1 - caution) * _rows(belief) + max(caution, 1e-12) * _rows(np.exp(log_own)))
+            if blind:
+                table = (1 - evenly) * table + evenly * _rows(np.isfinite(log_own).astype(float))
             scopes.append(scope)
             tables.append(table)
             ratios.append(log_own - np.log(np.maximum(table, 1e-300)))

@@ -44,10 +44,12 @@ class Particles:
         self._guides = _guides(model, findings) if isinstance(model, BayesNet) and findings.numbers else None
         if proposal is None:
             problem = problem_of(model, findings)
+            blind = False
             if self._guides is not None:
                 guides = self._guides._replace(values=np.exp(self._guides.values))
                 problem = reduce(model.flat, findings, guides)
-            proposal = proposal_for(problem, options)
+                blind = len(guides.table_starts) < len(findings.numbers)  # some have hidden numbers above
+            proposal = proposal_for(problem, options, blind)
         self.proposal = proposal
         self.estimator = Estimator(model, findings, targets, self.proposal.problem)
         self.rows_at_once = rows_at_once(len(model.flat.cardinalities) + len(self.estimator.nodes))
