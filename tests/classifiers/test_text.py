@@ -114,6 +114,7 @@ def test_the_spam_filter():
         (lambda model: model.fit(["a", "b"], [0]), "2 documents, 1 labels"),
         (lambda model: model.fit({"a": ["x"], "b": ["y"]}, [0]), "which of 'a', 'b' holds the text"),
         (lambda model: model.fit([], []), "no documents"),
+        (lambda model: model.set_params(ngrams=99).fit(["a"], [0]), "ngrams cannot be 99"),
     ],
 )
 def test_bad_input_is_named(call, message):

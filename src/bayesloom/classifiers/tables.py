@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from bayesloom.classifiers.densities import Density
+from bayesloom.classifiers.densities import Density, check_shape
 from bayesloom.classifiers.examples import Examples
 from bayesloom.classifiers.smoothing import climb, count_ladders, ladder_of, prior_counts
 from bayesloom.data.dataset import MISSING, Dataset
@@ -70,6 +70,8 @@ class Tables(Density):
     def __post_init__(self) -> None:
         if list(self.network.variables)[1:] != list(self.variables) or not self.network.discrete:
             raise ModelError("A classifier's network must have the class, and then its discrete features.")
+        for name, counts in self.counts.items():
+            check_shape(counts, self.network[name].probabilities.shape)
 
     def log_likelihoods(self, data: Dataset) -> Floats:
         """In full, if the class is a parent of every feature."""

@@ -8,13 +8,14 @@ import numpy as np
 from scipy.sparse import csr_array, vstack
 
 from bayesloom.classifiers.words import Words, split_words
-from bayesloom.errors import ModelError
+from bayesloom.errors import ModelError, OptionError
 from bayesloom.runtime.arrays import Array, Floats, Ints
 from bayesloom.runtime.kernel import kernel
 from bayesloom.runtime.progress import progress
 from bayesloom.runtime.settings import check_memory
 from bayesloom.runtime.threads import in_threads
 
+LONGEST = 16
 _BATCH_CHARACTERS = 1 << 19
 _WORD = np.uint64(1 << 63)  # set in the key of a word, and in that of no n-gram
 _NO_KEY = np.uint64((1 << 63) - 1)
@@ -31,6 +32,8 @@ class Vocabulary:
     links: Ints = field(default_factory=lambda: np.empty(0, np.int64))
 
     def __post_init__(self) -> None:
+        if not 1 <= self.longest <= LONGEST:
+            raise OptionError(f"A term has from 1 to {LONGEST} words, so ngrams cannot be {self.longest}.")
         keys, is_word = self.links.astype(np.uint64), self.links < 0
         keys[is_word] = (split_words(self.words).hashes | _WORD)[-1 - self.links[is_word]]
         self._index = Index()

@@ -99,6 +99,8 @@ def _try_out(classifier: Any) -> None:
     """Score a blank case, so that parts that do not fit together fail now."""
     check_shape(classifier.class_count_, classifier.classes_.shape)
     if not hasattr(classifier, "bags_"):
+        if classifier.features_.variables != classifier.density_.variables:
+            raise ValueError("its features differ from those of its model")
         classifier.explain({})
     elif classifier.vocabulary_ and len(classifier.vocabulary_.links) != classifier.n_features_in_:
         raise ValueError("the vocabulary and the counts differ in length")
