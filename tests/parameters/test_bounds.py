@@ -96,3 +96,9 @@ def test_a_row_without_cases_or_prior_could_be_anything():
 def test_continuous_nodes_are_refused():
     with pytest.raises(bl.ModelError, match="Discretise"):
         bl.fit_bounds(mixed_network(), with_gaps(mixed_network(), 10, 0))
+
+
+def test_a_row_that_contradicts_a_rule_is_named():
+    net = bl.BayesNet([bl.Table("A", [0, 1], [0.5, 0.5]), bl.Deterministic("B", [0, 1], "or", ["A"])])
+    with pytest.raises(bl.DataError, match="Row 2 is impossible"):
+        bl.fit_bounds(net, pairs("00", "01", "?1"))

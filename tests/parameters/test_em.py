@@ -122,3 +122,11 @@ def test_a_rough_given_mixture_is_not_held_back_by_its_prior():
     np.testing.assert_allclose(
         bl.fit(rough, {"X": x}, hidden="K")["X"].variance, [x[:950].var(), x[950:].var()], rtol=0.25
     )
+
+
+def test_a_hidden_number_keeps_its_unit_unless_a_fixed_child_sets_it():
+    readings = [bl.Gaussian(name, 0, 1, {"Z": 2}) for name in "ABC"]
+    net = bl.BayesNet([bl.Gaussian("Z", 0, 1), *readings])
+    rows = bl.sample(net.with_nodes(bl.Gaussian("Z", 5, 1)), 300).drop("Z")
+    assert bl.fit(net, rows, hidden="Z")["Z"] == net["Z"]
+    assert bl.fit(net, rows, hidden="Z", fixed="A")["Z"].intercept == pytest.approx(5, abs=0.2)

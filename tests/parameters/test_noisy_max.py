@@ -3,7 +3,7 @@ import pytest
 
 import bayesloom as bl
 from bayesloom.parameters.layout import numbers_of, with_numbers
-from tests.parameters.support import assert_close, with_gaps
+from tests.parameters.support import assert_close, pairs, with_gaps
 
 
 def graded(causes, off):
@@ -43,3 +43,20 @@ def test_a_hundred_causes_are_learned_without_a_table():
     net = bl.fit(network([0.5] * 100, 0.5), with_gaps(truth, 30_000, 0), tolerance=1e-6)
     assert isinstance(net["Y"], bl.NoisyMax)
     assert_close(net, truth, atol=0.12)
+
+
+def test_the_gaussian_posterior_matches_integration_on_a_grid():
+    cause = bl.Table("A", [0, 1], [0.5, 0.5])
+    net = bl.BayesNet([cause, bl.NoisyMax("B", [0, 1], {"A": {1: 0.5}}, 0.5)])
+    rows = pairs(*["00"] * 160, *["01"] * 40, *["10"] * 80, *["11"] * 120)
+    posterior = bl.fit_posterior(net, rows, prior="laplace", draws=4000)
+    leak, effect = grid = np.array(np.meshgrid(*[np.linspace(0.001, 0.999, 500)] * 2))
+    quiet = (1 - leak) * (1 - effect)
+    weights = (1 - leak) ** 160 * leak**40 * quiet**80 * (1 - quiet) ** 120
+    points = grid.reshape(2, -1)
+    spread = np.sqrt(np.cov(points, aweights=(weights / weights.sum()).ravel()).diagonal())
+    assert posterior.network.report.estimator == "gaussian"
+    assert posterior["B"].mean[:, 1] == pytest.approx(np.average(points, 1, weights.ravel()), abs=0.005)
+    assert posterior["B"].standard_deviation[:, 1] == pytest.approx(spread, rel=0.06)
+    with pytest.raises(bl.OptionError, match="only expected counts for 'B',"):
+        bl.update(posterior.network, rows, method="gaussian")

@@ -130,3 +130,22 @@ def test_diagnostics_match_an_autoregression():
     assert effective_sample_size(chains) == pytest.approx(20_000 * 0.2 / 1.8, rel=0.15)
     assert r_hat(chains) < 1.01 and r_hat(chains + np.arange(4)[:, None] * 2) > 1.3
     assert r_hat(np.full((4, 10), 0.1)) == 1
+
+
+@pytest.mark.parametrize("method", ["posterior", "gibbs", "gaussian"])
+def test_expected_counts_are_never_updated_into_a_posterior(method):
+    with pytest.raises(bl.OptionError, match="only expected counts"):
+        bl.update(bl.fit(PAIR, GAPPY), pairs("00"), method=method)
+
+
+def test_counted_rows_can_be_updated_into_a_posterior():
+    net = bl.update(bl.fit(PAIR, pairs(*COMPLETE)), pairs(*["?0"] * 50), method="gaussian")
+    together = bl.fit_posterior(PAIR, pairs(*COMPLETE, *["?0"] * 50), method="gaussian")
+    assert bl.fit_posterior(net)["B"].standard_deviation == pytest.approx(
+        together["B"].standard_deviation, rel=0.01
+    )
+
+
+def test_an_unknown_option_is_named():
+    with pytest.raises(bl.OptionError, match="no option 'level'"):
+        bl.fit_posterior(PAIR, GAPPY, level=0.9)

@@ -16,6 +16,7 @@ from bayesloom.inference.query import query
 from bayesloom.model.display import text_grid
 from bayesloom.model.network import BayesNet
 from bayesloom.parameters.credal import Bound, Credal
+from bayesloom.parameters.expectation import check_possible
 from bayesloom.parameters.layout import Layout, Parameters
 from bayesloom.parameters.priors import DEFAULT_PRIOR, check_prior, prior_counts
 from bayesloom.parameters.problem import check_columns
@@ -117,7 +118,10 @@ def fit_bounds(
         )
     check_prior(prior, net)
     check_columns(source.gaps, source.rows)
-    tables = Layout(net, as_names(fixed)).tables
+    layout = Layout(net, as_names(fixed))
+    if layout.fixed:
+        check_possible(layout, source, layout.given, by_inference=False)
+    tables = layout.tables
     counted = count(gaps_as_states(source), [(*node.parents, node.name) for node in tables])
     found = map(intervals, counted, (prior_counts(prior, x.name, x.probabilities.shape) for x in tables))
     return Bounds(net, {node.name: ends for node, ends in zip(tables, found, strict=True)})

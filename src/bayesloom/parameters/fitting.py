@@ -8,11 +8,12 @@ import numpy as np
 
 from bayesloom.errors import ModelError, OptionError, check_choice, listing
 from bayesloom.graph.dag import DAG, Names, as_names
-from bayesloom.model.causes import Deterministic
+from bayesloom.model.causes import Deterministic, NoisyMax
+from bayesloom.model.continuous import Gaussian
 from bayesloom.model.network import BayesNet
 from bayesloom.parameters.priors import DEFAULT_PRIOR
 from bayesloom.parameters.problem import Options, check_columns, pose
-from bayesloom.parameters.solving import solve
+from bayesloom.parameters.solving import POSTERIORS, solve
 from bayesloom.parameters.template import Hidden, open_template
 
 
@@ -69,9 +70,9 @@ def fit(
     needs_tables = bool(fixed) or experience is not None
     net, source = open_template(structure, table, hidden, as_names(counts), kinds, weights, needs_tables)
     hidden = as_names(hidden or ())
-    if not informed:  # no row can set the origin or unit of a hidden number, so it stays a standard normal
-        fixed = tuple(name for name in hidden if not net[name].states and not net[name].all_parents)
-    problem = pose(net, source, prior, informed=informed, fixed=fixed, experience=_by_node(net, experience))
+    experience = _by_node(net, experience)
+    fixed = (*fixed, *(name for name in hidden if _is_adrift(net, name, {*fixed, *experience})))
+    problem = pose(net, source, prior, informed=informed, fixed=fixed, experience=experience)
     check_columns(problem.tally.gaps, problem.tally.rows, hidden)
     lists = {"hidden": hidden, "fixed": fixed, "undirected": net.undirected}
     facts: dict[str, Any] = {"prior": prior if np.isscalar(prior) else "by node"}
@@ -89,6 +90,7 @@ def update(
 ) -> BayesNet:
     """A fitted network after further rows. On complete rows this equals fitting on all of them at once.
 
+    With gaps, and for `NoisyMax` nodes, the earlier rows keep the expected counts that they had.
     A network that was not fitted needs `experience`: how many cases each row of its tables is worth, or a
     mapping from nodes to that. Nodes that were hidden or fixed in the fit stay so. The other options are
     `fit`'s.
@@ -111,12 +113,26 @@ def update(
             f"The network does not say how many cases lie behind {listing(novices)}. "
             "Give experience, the number that each row of a table is worth, or fit it afresh."
         )
+    kept = [name for name, cases in known.items() if cases is None and name not in fixed]
+    expected = [name for name in kept if past.get("gaps") or isinstance(net[name], NoisyMax)]
+    if expected and method in POSTERIORS:
+        raise OptionError(
+            f"The network holds only expected counts for {listing(expected)}, which would overstate how sure "
+            "it is. For a posterior, fit the old and the new rows together."
+        )
     _, source = open_template(net, table, hidden, weights=weights)
     problem = pose(net, source, DEFAULT_PRIOR, informed=True, fixed=fixed, experience=known)
     facts = {name: past[name] for name in ("prior", "hidden", "fixed", "undirected") if name in past}
     facts["rows"] = past.get("rows", 0) + problem.tally.rows
     facts["gaps"] = past.get("gaps", 0) + sum(problem.tally.gaps.values())
     return solve(problem, method, Options(**options), facts)
+
+
+def _is_adrift(net: BayesNet, hidden: str, anchors: set[str]) -> bool:
+    """Whether this is a hidden number whose origin and unit no row can set, so that it had best keep them."""
+    node = net[hidden]
+    free = anchors.isdisjoint([hidden, *net.dag.children(hidden)])
+    return free and isinstance(node, Gaussian) and not node.all_parents and bool(node.variance > 0)
 
 
 def _by_node(net: BayesNet, experience: Any) -> dict[str, Any]:

@@ -46,7 +46,7 @@ class Posterior(Mapping[str, Any]):
         if self._closed_form and (report.get("gaps") or self._layout.noisy):
             raise ModelError(
                 "The network holds only EM's estimate, whose expected counts would overstate how sure it is. "
-                "Give the table too, or fit with method='gibbs' or 'gaussian'."
+                "Give the whole table too, or fit with method='gibbs' or 'gaussian'."
             )
 
     def query(
@@ -160,6 +160,8 @@ def fit_posterior(
     >>> cooks.lower < 0.3 and cooks.upper > 0.85
     True
     """
+    for option in options:
+        check_choice("option", option, fit.__kwdefaults__ or ())
     drawing = {name: options[name] for name in ("draws", "seed") if name in options}
     if table is not None:
         check_choice("method", method, ("auto", "gibbs", "gaussian"))

@@ -22,7 +22,8 @@ from bayesloom.parameters.regression import regularisation_notes
 from bayesloom.parameters.starts import choose_start, doubted, rescaled, smoothed
 from bayesloom.runtime.arrays import Floats
 
-METHODS = ("auto", "em", "monte-carlo-em", "posterior", "gibbs", "gaussian")
+POSTERIORS = ("posterior", "gibbs", "gaussian")
+METHODS = ("auto", "em", "monte-carlo-em", *POSTERIORS)
 _RESCALINGS = 3
 
 
@@ -121,7 +122,8 @@ def _posterior(problem: Problem, method: str, options: Options) -> tuple[Estimat
     unsupported = (mode.priors.counts + problem.tally.available.counts == 0) & (mode.statistics.counts > 1e-9)
     if improper := [name for name in layout.shapes if layout.part(unsupported, name).any()]:
         raise OptionError(
-            f"Without a prior, the gaps leave {listing(improper)} no posterior. Give a prior above 0."
+            f"Without a prior, what the rows do not show leaves {listing(improper)} no posterior. "
+            "Give a prior above 0."
         )
     expect = Expectation(layout, problem.source)
     if method == "gaussian":
