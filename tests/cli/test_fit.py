@@ -83,3 +83,7 @@ def test_mistakes_are_one_line_and_write_nothing(shell, gaps, arguments, message
 
 def test_the_iteration_limit_is_reported(shell, gaps):
     assert "reached its limit" in shell("fit", "[A][B|A]", gaps, "--max-iterations", 1).err
+
+
+def test_an_unknown_extension_is_refused_before_the_table_is_read(shell):
+    assert "Cannot write net.foo" in shell("fit", "[A][B|A]", "absent.csv", "-o", "net.foo").err

@@ -90,6 +90,11 @@ def save(model: Any, path: PathLike) -> None:
     write_bytes(path, data)
 
 
+def check_savable(path: PathLike) -> None:
+    """Refuse an unknown extension before the work whose result is to be saved."""
+    _function(path, writing=True)
+
+
 def _is_model_string(source: object) -> bool:
     return isinstance(source, str) and source.strip().startswith("[") and source.strip().endswith("]")
 

@@ -61,11 +61,14 @@ def fit(
     Repeat --hidden, --fixed and --count for more nodes.
     """
     from bayesloom.data.variable import as_number
+    from bayesloom.formats.files import check_savable
     from bayesloom.parameters.distributions import tails
     from bayesloom.parameters.layout import numbers_of
 
     check_choice("method", method, METHODS)
     tails(level)
+    if output:
+        check_savable(output)
     if (asked := targets or evidence) and method not in (*POSTERIORS, "bounds"):
         raise bl.OptionError("An interval on a query needs --method posterior, gibbs, gaussian or bounds.")
     structure, size = _structure(model, blanks=not (fixed or experience or update)), as_number(prior)
