@@ -49,7 +49,10 @@ def learn(
 ) -> None:
     """Learn a network's arcs and parameters from a table."""
     from bayesloom.data.variable import as_number
+    from bayesloom.formats.files import check_savable
 
+    if output is not None:
+        check_savable(output)
     net = bl.learn(
         data,
         method=method,

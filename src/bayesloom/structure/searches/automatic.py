@@ -27,7 +27,7 @@ def automatic_search(problem: Problem) -> Flags:
     else:
         start = problem.start
     # Continuous variables have many good parent sets, which makes perturbations dear and seldom needed.
-    trials = TRIALS * np.where(discrete, 1, min(0.1, 20 / n)).mean()
+    trials = TRIALS * np.where(discrete, 1, min(0.1, 5 / n)).mean()
     patience = PATIENCE if discrete.mean() > 0.5 else 2
     return problem.canonical(improve_order(replace(problem, start=start), trials, patience))
 

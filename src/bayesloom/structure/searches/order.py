@@ -18,8 +18,8 @@ from bayesloom.structure.searches.insertion import CHOSEN, POSITION, Walk, explo
 from bayesloom.structure.searches.pool import AMONG_ALL, AMONG_LIKELY, Pool
 
 TRIALS = 2.0  # perturbations in a round, for each variable
-PATIENCE = 5  # rounds without progress, which is a gain of LEAST_GAIN for each variable
-LEAST_GAIN = 0.01
+PATIENCE = 5  # rounds without progress
+LEAST_GAIN = 4e-6  # nats for each cell of the table: a round that gains less has made none
 MOST_ROUNDS = 50
 NEAR_MISSES = 3  # expanded in a round, for each variable
 WIDE = 100  # from this many variables, near misses are extended only by likely parents
@@ -54,7 +54,7 @@ def improve_order(problem: Problem, trials: float, patience: int) -> Flags:
                     explore(pool.entries, index, walk, first, last)
                     advance(last - first)
             total, arcs = pool.entries.scores[state[CHOSEN]].sum(), pool.families(state[CHOSEN])[1]
-            best, stale = total, 0 if total > best + LEAST_GAIN * n else stale + 1
+            best, stale = total, 0 if total > best + LEAST_GAIN * n * scorer.total else stale + 1
             perturbing |= stale > 0  # until then, the growth of the pool is change enough
             if stale == patience or problem.out_of_time():
                 break

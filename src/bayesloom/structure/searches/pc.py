@@ -1,6 +1,7 @@
 """PC-stable (Colombo and Maathuis 2014): remove the links that tests explain away, then direct the rest."""
 
-from itertools import combinations
+import math
+from itertools import combinations, count
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from bayesloom.structure.independence import IndependenceTest
 from bayesloom.structure.problem import Problem, as_matrix, pairs, parent_sets
 from bayesloom.structure.scores.discrete import MOST_CELLS
 
+MOST_SUBSETS = 5000  # of one size for one variable, or a hub would take for ever
 BATCH_CELLS = 1 << 21  # conditioning sets in one batch of tests, times variables
 
 
@@ -68,6 +70,9 @@ def find_skeleton(problem: Problem, tester: IndependenceTest) -> Skeleton:
             degrees = linked.sum(axis=1)
             if degrees.max() < size or problem.out_of_time():
                 break
+            if math.comb(degrees.max(), size) > MOST_SUBSETS and size > 2:
+                strongest = next(most for most in count(size) if math.comb(most + 1, size) > MOST_SUBSETS)
+                degrees, problem.facts["tests_limited"] = np.minimum(degrees, strongest), True
             neighbours = np.argsort(np.where(linked, log_p, np.inf), axis=1, kind="stable")
             subsets, each = Subsets(neighbours, degrees, np.tile(np.arange(size), (n, 1))), 2
             while len((batch := _next_batch(subsets, doubtful, each)).children) and not problem.out_of_time():
@@ -89,27 +94,27 @@ def _next_batch(subsets: Subsets, doubtful: Flags, each: int) -> Families:
 @kernel
 def _fill_batch(subsets: Subsets, doubtful: Flags, each: int, batch: Families) -> int:
     """Take each variable's next few subsets, in colexicographic order, and return how many in all."""
-    count, (n, size) = 0, subsets.places.shape
+    filled, (n, size) = 0, subsets.places.shape
     for target in range(n):
         places, left = subsets.places[target], 0
         for other in range(n):
             left += doubtful[target, other]
-        for _ in range(min(each, len(batch.children) - count) if left else 0):
+        for _ in range(min(each, len(batch.children) - filled) if left else 0):
             if places[-1] >= subsets.degrees[target]:
                 break
             for other in range(n):
-                batch.candidates[count, other] = doubtful[target, other]
+                batch.candidates[filled, other] = doubtful[target, other]
             for place in places:
-                batch.parents[count, subsets.neighbours[target, place]] = True
-                batch.candidates[count, subsets.neighbours[target, place]] = False
-            batch.children[count] = target
-            count += 1
+                batch.parents[filled, subsets.neighbours[target, place]] = True
+                batch.candidates[filled, subsets.neighbours[target, place]] = False
+            batch.children[filled] = target
+            filled += 1
             digit = 0
             while digit < size - 1 and places[digit] + 1 == places[digit + 1]:
                 places[digit] = digit
                 digit += 1
             places[digit] += 1
-    return count
+    return filled
 
 
 @kernel
