@@ -108,6 +108,12 @@ def test_names_never_merge():
         )
 
 
+def test_netica_is_not_told_that_expected_counts_are_cases(tmp_path):
+    net = bl.fit(bl.example("jars"), {"Jar": ["first", None], "Ball": ["red", "blue"]})
+    bl.save(net, tmp_path / "jars.dne")
+    assert net.experience and not bl.load(tmp_path / "jars.dne").experience
+
+
 def test_netica_keeps_experience(round_trip):
     net = bl.example("jars")
     net = net.replace(experience={"Ball": {"counts": net["Ball"].probabilities * [[9], [8]]}})

@@ -169,7 +169,8 @@ def _lines(net: BayesNet) -> Iterator[str]:
         else:
             rows = [f"({row})" for row in spelt_rows(node.probabilities, ", ")]
             yield "\tprobs =\n\t\t" + nested(rows, shape, ",\n\t\t") + ";"
-        if (counts := net.experience.get(name, {}).get("counts")) is not None and not function:
+        expected = net.report and net.report.get("gaps")  # such counts would read back as real cases
+        if (counts := net.experience.get(name, {}).get("counts")) is not None and not (function or expected):
             yield f"\tnumcases = {nested(list(map(spelt, np.ravel(counts.sum(-1)))), shape, ', ')};"
         yield from _texts(title=title, comment=description)
         if position:

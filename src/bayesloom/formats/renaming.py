@@ -51,6 +51,7 @@ def changed(net: BayesNet, changes: Sequence[Change]) -> BayesNet:
         [_changed_node(node, every) for node in net.nodes],
         name=net.name,
         description=net.description,
+        report=net.report,
         annotations={every[name].new.name: note for name, note in net.annotations.items()},
         findings={every[name].new.name: state for name, state in findings.items() if state is not None},
         experience={
