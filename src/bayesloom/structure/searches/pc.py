@@ -71,6 +71,9 @@ def find_skeleton(problem: Problem, tester: IndependenceTest) -> Skeleton:
             if degrees.max() < size or problem.out_of_time():
                 break
             if math.comb(degrees.max(), size) > MOST_SUBSETS and size > 2:
+                if size > 4:  # tests this deep would cut a hub's true links for lack of rows
+                    problem.facts["tests_limited"] = True
+                    break
                 strongest = next(most for most in count(size) if math.comb(most + 1, size) > MOST_SUBSETS)
                 degrees, problem.facts["tests_limited"] = np.minimum(degrees, strongest), True
             neighbours = np.argsort(np.where(linked, log_p, np.inf), axis=1, kind="stable")
