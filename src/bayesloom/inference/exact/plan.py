@@ -16,6 +16,8 @@ from bayesloom.runtime.arrays import Flags, Floats, Ints, starts_of
 from bayesloom.runtime.settings import readable_bytes, settings
 
 _LARGEST_TENSOR = 2**32  # offsets are 32 bits
+_ROOMY = 1e8  # bytes; touching more for the first time can cost more than the sums on it
+_NEARLY_FREE = 1.3
 _CACHE = 2.4e7  # bytes; lanes gain little once their workspace is larger
 _LONG_STEP = 2_000  # operations; steps this long run well one row at a time
 
@@ -27,7 +29,7 @@ class Cost(NamedTuple):
     """What exact inference takes for one case.
 
     `operations` counts the multiplications on the way to the root, and `largest_clique` those of the
-    largest step. `conditioned` is how many variables are fixed in turn to stay within the memory limit.
+    largest step. `conditioned` is how many variables are fixed in turn to save memory.
     """
 
     operations: float
@@ -119,21 +121,33 @@ class Plan:
         self.cost = Cost(operations, 8 * float(numbers), float(tree.cliques.max(initial=1)), len(self.cutset))
 
     def _condition(self) -> None:
-        """Fix the variable that weighs most in memory, until the plan fits or is hopeless."""
+        """Fix variables until the plan fits in memory or is hopeless, and then while that is nearly free."""
         unconditioned = self.cost
         while self.cost.bytes > settings.memory_limit or self.tree.entries.max() >= _LARGEST_TENSOR:
-            tree = self.tree
-            weights = _memory_by_rank(tree)
-            if self.question.maximised.any():  # a maximum of sums is no sum of maxima
-                weights *= self.question.maximised[tree.order]
-            if not weights.any() or self.cost.operations > settings.operation_limit:
+            if self.cost.operations > settings.operation_limit or not self._fix_heaviest(math.inf):
                 break
-            variable = int(tree.order[weights.argmax()])
-            self.cutset.append(variable)
-            self._fixed[variable] = True
-            self._grow(tree.order[tree.order != variable], *_without(self._leaves, self._fixed))
         if not self.cost.feasible:
             self.cost = unconditioned
+        elif not self.question.counts:  # counts would need further passes
+            most = min(_NEARLY_FREE * self.cost.operations, settings.operation_limit)
+            while self.cost.bytes > _ROOMY and self._fix_heaviest(most):
+                pass
+
+    def _fix_heaviest(self, most_operations: float) -> bool:
+        """Add the variable that weighs most in memory to the cutset, if there is one that costs no more."""
+        tree, cost = self.tree, self.cost
+        weights = _memory_by_rank(tree)
+        if self.question.maximised.any():  # a maximum of sums is no sum of maxima
+            weights *= self.question.maximised[tree.order]
+        if not weights.any():
+            return False
+        variable = int(tree.order[weights.argmax()])
+        self.cutset.append(variable)
+        self._fixed[variable] = True
+        self._grow(tree.order[tree.order != variable], *_without(self._leaves, self._fixed))
+        if self.cost.operations > most_operations:
+            self.tree, self.cost, self._fixed[self.cutset.pop()] = tree, cost, False
+        return self.cost is not cost
 
 
 def _without(leaves: Leaves, fixed: Flags) -> tuple[Ints, Ints]:
