@@ -54,7 +54,7 @@ def quality(item):
     """Tables sampled with shuffled columns, three seeds a row. The BIC columns are the default search's with
     `score="bic"` less the generating graph's, and less the best of bnlearn's tabu and pyAgrum's hill climbing
     and MIIC, for the worst seed. SHD is with all defaults, summed over the seeds; a peer's count says how
-    many tables it did not finish in 300 s (`PEER_LIMIT`), and ours is then summed over them all the same.
+    many tables it did not finish in `PEER_LIMIT` seconds (here 110), and ours is then summed over them all the same.
     Peers' graphs are kept under `build/`."""
     network, rows = item.split("-")
     over_truth, over_peers, distances, unfinished = [], [], Counter(), Counter()
@@ -83,8 +83,8 @@ def quality(item):
 @case("Structure learning: the default search", TABLES)
 def default(item):
     """`learn_structure` with all defaults against bnlearn's tabu, on the first seed's tables. Here and below
-    each side starts from its own encoded table, and a peer is stopped after 300 s (`PEER_LIMIT`), in which
-    case the ratio is a lower bound."""
+    each side starts from its own encoded table, and a peer is stopped after `PEER_LIMIT` seconds. Its cell
+    then gives that limit, and the ratio is a lower bound."""
     frame, data, truth = table_of(item)
     seconds, dag = timed(lambda: bl.learn_structure(data))
     runs = race(frame, ["bnlearn tabu"])

@@ -1,6 +1,7 @@
 """What every classifier shares: from each class's log likelihood to probabilities, actions and reasons."""
 
 import copy
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple, Self
@@ -33,7 +34,7 @@ class Reasons(NamedTuple):
     weights: dict[str, float]
 
 
-class Classifier(ClassifierMixin, BaseEstimator):
+class Classifier(ClassifierMixin, BaseEstimator, ABC):
     """A subclass fits by calling `_set_classes`, and gives `_scored` and `_each_left_out`."""
 
     priors: Any
@@ -41,13 +42,13 @@ class Classifier(ClassifierMixin, BaseEstimator):
     class_count_: Floats
     target_: str
 
+    @abstractmethod
     def _scored(self, X: Any, finish: Any) -> Floats:
         """(rows, classes): `finish` of the logs of prior × likelihood, which it gets as (classes, rows)."""
-        raise NotImplementedError
 
+    @abstractmethod
     def _each_left_out(self, case: Any) -> tuple[Sequence[str], Floats]:
         """A case's observed features; and (classes, features + 1) log joints: without each, then with all."""
-        raise NotImplementedError
 
     def predict_proba(self, X: Any) -> Floats:
         """(rows, classes): the probability of each of `classes_`."""

@@ -1,6 +1,7 @@
 """Classifiers whose features depend on each other. Each is a way to choose the arcs; numbers are binned."""
 
 import math
+from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
@@ -49,8 +50,8 @@ class DiscreteClassifier(IncrementalClassifier):
         self.priors = priors
         self.kinds = kinds
 
-    def _parents(self, examples: Examples) -> Parents:
-        raise NotImplementedError
+    @abstractmethod
+    def _parents(self, examples: Examples) -> Parents: ...
 
     def _learn(self, examples: Examples) -> Density:
         check_amount("alpha", self.alpha)

@@ -1,6 +1,7 @@
 """Classifiers of tables. Each is a way to fit a `Density`; opening, updating and predicting are here."""
 
 import warnings
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Self
@@ -29,8 +30,8 @@ class TableClassifier(Classifier):
     density_: Density
     features_: Features
 
-    def _learn(self, examples: Examples) -> Density:
-        raise NotImplementedError
+    @abstractmethod
+    def _learn(self, examples: Examples) -> Density: ...
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn from an array, frame, path, glob or Dask frame.
