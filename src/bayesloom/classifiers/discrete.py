@@ -1,7 +1,6 @@
 """Classifiers whose features depend on each other. Each is a way to choose the arcs; numbers are binned."""
 
 import math
-from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
@@ -50,8 +49,8 @@ class DiscreteClassifier(IncrementalClassifier):
         self.priors = priors
         self.kinds = kinds
 
-    @abstractmethod
-    def _parents(self, examples: Examples) -> Parents: ...
+    def _parents(self, examples: Examples) -> Parents:
+        raise NotImplementedError
 
     def _learn(self, examples: Examples) -> Density:
         check_amount("alpha", self.alpha)
